@@ -1,0 +1,65 @@
+package algorithm
+
+func (r *Rule) advanceFixed(s *State, limit, now int64) {
+	if s.Used > 0 && r.Calendar == nil && now-s.At < r.Window {
+		return
+	}
+	opens, passed := now, int64(0)
+	if r.Calendar != nil {
+		opens, _ = r.Calendar.Current(now)
+	}
+	switch {
+	case s.Used == 0:
+	case r.Calendar == nil:
+		passed = (now - s.At) / r.Window
+	case s.At >= opens:
+		return
+	default:
+		// Periods differ from their average by far less than half, so rounding counts them exactly.
+		passed = max((opens-s.At+r.Window/2)/r.Window, 1)
+	}
+	if passed > 0 && s.Extra > 0 {
+		pace := debtPace(s, limit)
+		if passed-1 <= (s.Extra-1)/pace {
+			if r.Calendar == nil {
+				opens = s.At + passed*r.Window
+			}
+			carried := s.Extra - (passed-1)*pace
+			*s = State{At: opens, Used: carried, Extra: max(carried-pace, 0)}
+			return
+		}
+	}
+	*s = State{At: opens}
+}
+
+// debtPace is how much debt one window pays off: the limit, but never less
+// than the key held when it ran into debt.
+func debtPace(s *State, limit int64) int64 {
+	return max(s.Used-s.Extra, limit, 1)
+}
+
+func (r *Rule) fixedEnd(s *State) int64 {
+	if r.Calendar == nil {
+		return s.At + r.Window
+	}
+	_, end := r.Calendar.Current(s.At)
+	return end
+}
+
+func (r *Rule) untilFixed(s *State, limit, target, now int64) int64 {
+	end := r.fixedEnd(s)
+	if s.Extra > target {
+		end += r.windows((s.Extra-target-1)/debtPace(s, limit) + 1)
+		if r.Calendar != nil {
+			_, end = r.Calendar.Bounds(end - r.Window/2)
+		}
+	}
+	return min(end-now, LongestWait)
+}
+
+func (r *Rule) refundFixed(s *State, receipt Receipt, permits, now int64) {
+	if s.At == receipt.At && now < r.fixedEnd(s) {
+		s.Used -= min(permits, s.Used)
+		s.Extra -= min(permits, s.Extra)
+	}
+}

@@ -1,0 +1,31 @@
+package algorithm
+
+import "slices"
+
+// Penalty is a key's ban and ban history. The zero Penalty has neither.
+type Penalty struct {
+	// Until is the end of the latest ban.
+	Until int64
+	// Level counts the bans since the list last started again.
+	Level int64
+	// Pending counts reserved permits whose responses may yet turn out not to
+	// count. They hold their place under the limit, but get nobody banned.
+	Pending int64
+}
+
+// Ban starts the key's next ban, which lasts at least atLeast.
+func (r *Rule) Ban(p *Penalty, atLeast, now int64) {
+	if now >= r.Forgiven(p) {
+		p.Level = 0
+	}
+	step := min(p.Level, int64(len(r.Bans)-1))
+	p.Until, p.Level = now+max(r.Bans[step], atLeast), step+1
+}
+
+// Forgiven is the instant from which a penalty's history no longer matters.
+func (r *Rule) Forgiven(p *Penalty) int64 {
+	if p.Level == 0 || len(r.Bans) == 0 {
+		return p.Until
+	}
+	return p.Until + slices.Max(r.Bans)
+}

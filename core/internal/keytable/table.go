@@ -1,0 +1,150 @@
+// Package keytable keeps one policy's counters in this process, in bounded memory.
+//
+// A key is known only by a 64-bit hash, which the caller must seed secretly.
+package keytable
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/penstock-go/penstock/core/internal/algorithm"
+)
+
+// shardCount keeps the longest job done under one lock, a resize or a sweep, to
+// about 4,000 keys in a table of a million.
+const shardCount = 256
+
+// Host is what a table needs from its owner.
+type Host interface {
+	// Waiting reports whether a key has waiters. It is called with a shard locked.
+	Waiting(hash uint64) bool
+	// SweepAt asks for a call of Sweep at about that instant, in place of any
+	// later one. It may be called with a shard locked.
+	SweepAt(instant int64)
+}
+
+// Table is safe for concurrent use.
+type Table struct {
+	// shards is made at first use: a file may hold a thousand idle policies.
+	shards   atomic.Pointer[[shardCount]shard]
+	settings atomic.Pointer[settings]
+	host     Host
+	order    uint64 // tables are locked in this order
+
+	_         [64]byte // what follows is written often, and must not share a cache line with the above
+	keys      atomic.Int64
+	evictions atomic.Int64
+	due       [shardCount]atomic.Int64 // no key of the shard can be forgotten before this instant
+}
+
+type settings struct {
+	slowest *algorithm.Rule
+	maxKeys int64
+}
+
+type shard struct {
+	mu sync.Mutex
+	slots
+	logs      algorithm.Logs
+	penalties map[uint64]algorithm.Penalty // by slot.key
+	_         [8]byte                      // to two cache lines
+}
+
+var tablesMade atomic.Uint64
+
+// New returns an empty table. Every Rule used on it must be of the same Kind.
+func New(rule *algorithm.Rule, maxKeys int64, host Host) *Table {
+	t := &Table{host: host, order: tablesMade.Add(1)}
+	t.Configure(rule, maxKeys)
+	for i := range t.due {
+		t.due[i].Store(math.MaxInt64)
+	}
+	return t
+}
+
+// Configure sets the numbers by which keys are forgotten and evicted.
+func (t *Table) Configure(rule *algorithm.Rule, maxKeys int64) {
+	t.settings.Store(&settings{slowest: rule.Slowest(), maxKeys: maxKeys})
+}
+
+// Keys is the number of keys held, overflow budgets aside.
+func (t *Table) Keys() int64 { return t.keys.Load() }
+
+// Evictions is the number of keys that lost their use to make room for others.
+func (t *Table) Evictions() int64 { return t.evictions.Load() }
+
+func (t *Table) shardOf(hash uint64) *shard {
+	shards := t.shards.Load()
+	if shards == nil {
+		shards = t.makeShards()
+	}
+	return &shards[hash%shardCount]
+}
+
+func (t *Table) makeShards() *[shardCount]shard {
+	t.shards.CompareAndSwap(nil, new([shardCount]shard))
+	return t.shards.Load()
+}
+
+// admit adds a key to its locked shard, or returns nil if the table is full of
+// keys that must stay.
+func (t *Table) admit(sh *shard, hash uint64, overflow bool, now int64) *slot {
+	if !overflow && !t.makeRoom(hash, now) {
+		return nil
+	}
+	s := sh.insert(hash)
+	if overflow {
+		s.id |= markOverflow
+	}
+	t.review(hash, now)
+	return s
+}
+
+func (t *Table) forget(sh *shard, s *slot) {
+	if t.settings.Load().slowest.Kind == algorithm.SlidingWindow {
+		sh.logs.Drop(&s.state)
+	}
+	sh.setPenalty(s, algorithm.Penalty{})
+	if !s.has(markOverflow) {
+		t.keys.Add(-1)
+	}
+	sh.remove(s)
+}
+
+// current is a slot's state brought up to now. Looking leaves a slot as it is,
+// as the next request may be of another tier; but a sliding window's log is
+// advanced in place, the same way for every tier, and the slot must keep step.
+func (sh *shard) current(s *slot, rule *algorithm.Rule, limit, now int64, state *algorithm.State) {
+	if s == nil {
+		*state = algorithm.State{}
+	} else {
+		*state = s.state
+	}
+	rule.Advance(state, &sh.logs, limit, now)
+	if rule.Kind == algorithm.SlidingWindow && s != nil {
+		s.state = *state
+	}
+}
+
+func (sh *shard) penalty(s *slot) algorithm.Penalty {
+	if s == nil || !s.has(markPenalised) {
+		return algorithm.Penalty{}
+	}
+	return sh.penalties[s.key()]
+}
+
+func (sh *shard) setPenalty(s *slot, p algorithm.Penalty) {
+	if p == (algorithm.Penalty{}) {
+		if s.has(markPenalised) {
+			delete(sh.penalties, s.key())
+			s.id &^= markPenalised
+		}
+		return
+	}
+	if sh.penalties == nil {
+		sh.penalties = make(map[uint64]algorithm.Penalty)
+	}
+	sh.penalties[s.key()] = p
+	s.id |= markPenalised
+}

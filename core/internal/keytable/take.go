@@ -1,0 +1,123 @@
+package keytable
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/penstock-go/penstock/core/internal/algorithm"
+	"github.com/penstock-go/penstock/core/store"
+)
+
+// Step is an operation on one key of one table.
+type Step struct {
+	store.Op
+	Table *Table
+	Hash  uint64
+	Now   int64
+	// Overflow says that Hash is an overflow budget's, which needs no room and never bans.
+	Overflow bool
+	// NoRoom comes back set if the key is new and the table is full. Nothing
+	// was charged then, in any step.
+	NoRoom bool
+
+	shard *shard
+	slot  *slot
+	state algorithm.State
+}
+
+// Do carries out one step of any verb.
+func (st *Step) Do() {
+	st.lock()
+	if st.Verb > store.Check {
+		st.amend()
+	} else {
+		st.check()
+		st.conclude(st.Verb == store.Take && st.Fits && st.claimSlot())
+	}
+	st.shard.mu.Unlock()
+}
+
+// TakeAll carries out Take or Check steps on different tables, all or nothing.
+// It reorders steps.
+func TakeAll(steps []*Step) {
+	slices.SortFunc(steps, func(a, b *Step) int { return cmp.Compare(a.Table.order, b.Table.order) })
+	charge := true
+	for _, st := range steps {
+		st.lock()
+		st.check()
+		charge = charge && st.Verb == store.Take && (st.Fits || st.Shadow)
+	}
+	for _, st := range steps {
+		charge = charge && (!st.Fits || st.claimSlot())
+	}
+	for _, st := range steps {
+		st.conclude(charge && st.Fits)
+		st.shard.mu.Unlock()
+	}
+}
+
+func (st *Step) lock() {
+	st.Result, st.NoRoom = store.Result{}, false
+	st.shard = st.Table.shardOf(st.Hash)
+	st.shard.mu.Lock()
+	st.slot = st.shard.find(st.Hash)
+}
+
+func (st *Step) check() {
+	st.shard.current(st.slot, st.Rule, st.Limit, st.Now, &st.state)
+	if st.slot != nil && st.slot.has(markPenalised) {
+		st.BanLeft = max(st.shard.penalty(st.slot).Until-st.Now, 0)
+	}
+	st.Fits = st.BanLeft == 0 && st.Cost <= st.Limit-st.state.Used
+}
+
+// claimSlot makes sure that the key has a slot.
+func (st *Step) claimSlot() bool {
+	return st.slot != nil || st.admit()
+}
+
+func (st *Step) admit() bool {
+	st.slot = st.Table.admit(st.shard, st.Hash, st.Overflow, st.Now)
+	st.NoRoom = st.slot == nil
+	return !st.NoRoom
+}
+
+func (st *Step) conclude(charge bool) {
+	if charge {
+		st.Receipt = st.Rule.Take(&st.state, &st.shard.logs, st.Cost, st.Now)
+		st.save()
+		if st.Provisional {
+			st.addPending(st.Cost)
+		}
+	} else if st.MayBan && !st.Fits {
+		st.banIfUsedUp(0)
+	}
+	st.Describe(&st.state, &st.shard.logs, st.Now)
+}
+
+func (st *Step) save() {
+	st.slot.state = st.state
+	st.slot.id &^= markSpent
+	if st.Limit-st.state.Used < st.Cost {
+		st.slot.id |= markSpent
+	}
+}
+
+// addPending keeps Pending within the use, so that permits which came back by
+// themselves stop being pending.
+func (st *Step) addPending(permits int64) (pending int64) {
+	p := st.shard.penalty(st.slot)
+	p.Pending = min(max(p.Pending+permits, 0), st.state.Used)
+	st.shard.setPenalty(st.slot, p)
+	return p.Pending
+}
+
+func (st *Step) banIfUsedUp(pending int64) {
+	if st.BanLeft > 0 || st.Overflow || st.Limit == 0 || st.state.Used-pending < st.Limit {
+		return
+	}
+	p := st.shard.penalty(st.slot)
+	st.Rule.Ban(&p, st.Rule.Wait(&st.state, &st.shard.logs, st.Limit, 1, st.Now), st.Now)
+	st.shard.setPenalty(st.slot, p)
+	st.BanLeft, st.BanStarted = p.Until-st.Now, true
+}

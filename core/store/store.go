@@ -1,0 +1,142 @@
+// Package store is the contract between the engine and a place that keeps its
+// counters. Only the author of a store needs it; redisstore is one such store.
+//
+// Instants are Unix nanoseconds and durations are nanoseconds. Queues are not a
+// store's concern: the engine keeps them.
+package store
+
+import (
+	"time"
+
+	"github.com/penstock-go/penstock/core/internal/algorithm"
+)
+
+// Store keeps counters that several engines share.
+type Store interface {
+	// Do carries out ops as one atomic step and fills in each Result. The ops
+	// of a call have the same Verb and different budgets. A zero at means that
+	// the store's own clock decides.
+	//
+	// Do returns within the store's own deadline and keeps no reference to ops.
+	// After an error the results mean nothing, and the ops may have been
+	// carried out, but not twice.
+	Do(ops []*Op, at time.Time) error
+}
+
+// Verb is what an Op does.
+type Verb uint8
+
+const (
+	// Take charges Cost to every op that fits, if all ops but the Shadow ones
+	// fit. Otherwise it charges nothing.
+	Take Verb = iota
+	// Check answers as Take does, and charges nothing.
+	Check
+	// Settle corrects an earlier Take of Cost, known by its Receipt, to Actual.
+	// Settling to 0 undoes a Take, and is how a concurrency permit is released.
+	Settle
+	// Reset forgets a key's use, debt, ban and ban history. Concurrency permits stay out.
+	Reset
+	// Unban forgets a key's ban and ban history.
+	Unban
+	// Block bans a key for the duration in Actual, without adding to its history.
+	Block
+)
+
+// Horizon says which wait an op wants in Result.ResetIn.
+type Horizon uint8
+
+// The horizons: none, until the whole limit is back, or until one more permit is.
+const (
+	NoHorizon Horizon = iota
+	UntilFull
+	UntilMore
+)
+
+// Op is one operation on one key of one budget.
+type Op struct {
+	Rule *Rule
+	// Key tells callers apart within Rule.Budget. It holds their raw text, of any length.
+	Key                 []byte
+	Limit, Cost, Actual int64
+	// Receipt is filled in by a Take that charges, and read by Settle. For
+	// concurrency a store may keep what it likes in it.
+	Receipt Receipt
+
+	Verb    Verb
+	Horizon Horizon
+	// Shadow ops do not hold back the others when they do not fit.
+	Shadow bool
+	// MayBan starts a ban if the key is not banned and has used up its limit: on
+	// Take and Check if the op does not fit, on Settle leaving Pending permits aside.
+	MayBan bool
+	// Provisional permits are Pending from their Take until their Settle.
+	Provisional bool
+	// WantSnapshot asks Take and Check for Result.Snapshot, if they charge nothing.
+	WantSnapshot bool
+
+	Result
+}
+
+// Result is a store's answer to an Op. Settle fills in only BanLeft and
+// BanStarted; Reset, Unban and Block fill in nothing.
+type Result struct {
+	// Used counts the permits in use after the op, debt included.
+	Used int64
+	// Wait is the time until an op that does not fit would, ban included, or Never.
+	Wait int64
+	// ResetIn is the wait that Op.Horizon asked for, leaving bans aside.
+	ResetIn int64
+	// BanLeft is above 0 while the key is banned.
+	BanLeft    int64
+	Snapshot   *Snapshot
+	Fits       bool
+	BanStarted bool
+}
+
+// Describe fills in Used, Wait, ResetIn and Snapshot from the key's state after
+// the op, up to date at now. Fits and BanLeft must be set already.
+func (op *Op) Describe(s *State, logs *Logs, now int64) {
+	op.Used = s.Used
+	if !op.Fits {
+		op.Wait = max(op.Rule.Wait(s, logs, op.Limit, op.Cost, now), op.BanLeft)
+	}
+	switch op.Horizon {
+	case UntilFull:
+		op.ResetIn = op.Rule.Until(s, logs, op.Limit, 0, now)
+	case UntilMore:
+		op.ResetIn = op.Rule.Until(s, logs, op.Limit, max(min(s.Used, op.Limit)-1, 0), now)
+	}
+	if op.WantSnapshot {
+		op.Snapshot = op.Rule.Snapshot(s, logs, now)
+	}
+}
+
+// A store written in Go can do its arithmetic with the methods of Rule.
+type (
+	// Rule holds the numbers of one tier of a policy, except its limit.
+	Rule = algorithm.Rule
+	// State is one key's count.
+	State = algorithm.State
+	// Logs holds the segments of sliding windows, which do not fit in a State.
+	Logs = algorithm.Logs
+	// Segment is the permits granted in one segment of a sliding window.
+	Segment = algorithm.Segment
+	// Penalty is a key's ban and ban history.
+	Penalty = algorithm.Penalty
+	// Receipt says which permits a Take granted.
+	Receipt = algorithm.Receipt
+	// Snapshot is a copy of a key's count.
+	Snapshot = algorithm.Snapshot
+)
+
+// The values of Rule.Kind.
+const (
+	FixedWindow   = algorithm.FixedWindow
+	SlidingWindow = algorithm.SlidingWindow
+	TokenBucket   = algorithm.TokenBucket
+	Concurrency   = algorithm.Concurrency
+)
+
+// Never is the wait of a cost that exceeds the whole limit.
+const Never = algorithm.Never
