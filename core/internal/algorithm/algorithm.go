@@ -150,6 +150,20 @@ func (r *Rule) Until(s *State, logs *Logs, limit, target, now int64) int64 {
 	return 0
 }
 
+// Span is the time in which a limit may be used once: the window, the calendar's
+// present period, or the time that an empty bucket takes to fill.
+func (r *Rule) Span(limit, now int64) int64 {
+	switch {
+	case r.Kind == TokenBucket:
+		span, _ := mulDiv(limit, r.Window, r.Refill-1, r.Refill)
+		return min(span, LongestWait)
+	case r.Calendar != nil:
+		start, end := r.Calendar.Current(now)
+		return end - start
+	}
+	return r.Window
+}
+
 // Slowest is the rule under which, with a limit of 0, use comes back no sooner
 // than in any tier. A key with no use under it can be forgotten unnoticed.
 func (r *Rule) Slowest() *Rule {

@@ -59,10 +59,13 @@ func (t *Table) sweepShard(sh *shard, now int64) int64 {
 		sh.current(s, rule, 0, now, &state)
 		p := sh.penalty(s)
 		idle := max(now+rule.Until(&state, &sh.logs, 0, 0, now), rule.Forgiven(&p))
-		if state.Used == 0 && idle <= now {
-			t.forget(sh, s)
-		} else {
+		switch {
+		case state.Used > 0 && rule.Kind == algorithm.Concurrency:
+			next = min(next, now+algorithm.LongestWait) // its last release asks for a review
+		case state.Used > 0 || idle > now:
 			next = min(next, idle)
+		default:
+			t.forget(sh, s)
 		}
 	}
 	if sh.count <= len(sh.control)*keysPerGroup/3 {

@@ -1,0 +1,146 @@
+package core
+
+import (
+	"hash/maphash"
+	"slices"
+
+	"github.com/penstock-go/penstock/core/internal/routes"
+)
+
+// binding is one way in which a policy applies to a request.
+type binding struct {
+	policy *policy
+	match  *routes.Match // nil if it is global or required
+}
+
+// bind lists the policies that the mount enforces on the request, and reports
+// whether an exemption has spared it any.
+func (x *Exchange) bind() (exempt bool) {
+	v := &x.view
+	p := v.plan
+	x.bindings = x.bindings[:0]
+	if p.exemptWhen != nil && p.exemptWhen.Bool(v) {
+		return true
+	}
+	if name := v.mount.config.Require; name != "" {
+		x.bindings = append(x.bindings, binding{policy: p.byName[name]})
+		return false
+	}
+	matches, limited := v.matches().Matches, false
+	for i := range matches {
+		match := &matches[i]
+		if len(matches) > 1 && x.replacer(match) != nil {
+			continue
+		}
+		r := &p.routes[match.Route]
+		exempt = exempt || (r.exempt && match.Strict)
+		for _, policy := range r.policies {
+			x.bindings = append(x.bindings, binding{policy, match})
+		}
+	}
+	if exempt {
+		limited = slices.ContainsFunc(x.bindings, func(b binding) bool { return x.bites(b.policy, b.match) })
+	}
+	if !exempt || limited {
+		for _, policy := range p.global {
+			x.bindings = append(x.bindings, binding{policy: policy})
+		}
+	}
+	return exempt
+}
+
+// replacer returns a route that takes the place of a broader one, or nil.
+func (x *Exchange) replacer(broad *routes.Match) *routes.Match {
+	matches := x.view.matcher.Matches
+	for i := range matches {
+		narrow := &matches[i]
+		if narrow == broad || !narrow.Strict {
+			continue
+		}
+		r := &x.view.plan.routes[narrow.Route]
+		if narrow.Pattern.Narrower(broad.Pattern) {
+			if r.alwaysReplaces || (!r.inherit && slices.ContainsFunc(r.policies, func(p *policy) bool { return x.bites(p, narrow) })) {
+				return narrow
+			}
+		} else if r.exempt && narrow.Pattern.NarrowerPath(broad.Pattern) && x.replacer(narrow) == nil {
+			return narrow
+		}
+	}
+	return nil
+}
+
+// bites reports whether a policy is enforced on the request.
+func (x *Exchange) bites(p *policy, match *routes.Match) bool {
+	x.view.bound = match
+	return p.mode == Enforce && (p.when == nil || p.when.Bool(&x.view))
+}
+
+// enforces reports whether the mount is the one to count a policy for the request.
+func (x *Exchange) enforces(p *policy) bool {
+	return !p.idle && (p.beforeAuth || !x.view.mount.config.BeforeAuth) && claimOn(x.earlier, p) == nil
+}
+
+func claimOn(claims []claim, p *policy) *claim {
+	for i := range claims {
+		// Accounts belong to one name in one engine, through any reload.
+		if claims[i].policy.ledger.accounts == p.ledger.accounts {
+			return &claims[i]
+		}
+	}
+	return nil
+}
+
+// stake adds a claim for a binding, if its policy counts the request.
+func (x *Exchange) stake(b binding) {
+	v, p := &x.view, b.policy
+	if v.bound = b.match; p.when != nil && !p.when.Bool(v) {
+		return
+	}
+	t := p.tierFor(v)
+	if t.exempt {
+		return
+	}
+	cost := x.cost(b)
+	if c := claimOn(x.claims, p); c != nil {
+		c.Cost = max(c.Cost, cost) // bound twice, charged once
+		return
+	}
+	x.claims = slices.Grow(x.claims, 1)[:len(x.claims)+1]
+	c := &x.claims[len(x.claims)-1]
+	*c = claim{}
+	c.size(p, t, t.limit.limit(v), cost)
+	c.match, c.Provisional = b.match, p.counted != nil && c.hasBans()
+	if p.advertise {
+		c.Horizon = v.plan.horizon
+	}
+	start := len(x.keys)
+	x.keys = p.key.AppendKey(x.keys, v, v.plan.ipv6Prefix)
+	c.Hash = maphash.Bytes(x.engine.requestSeed, x.keys[start:])
+	if p.inStore {
+		c.Key = x.keys[start:]
+	}
+}
+
+// stakeOrSkip has a shadow policy pass over a body that cannot be trusted, as it may refuse nothing.
+func (x *Exchange) stakeOrSkip(b binding) {
+	v, staked := &x.view, len(x.claims)
+	if v.bodyErr != nil {
+		return
+	}
+	if x.stake(b); v.bodyErr != nil && b.policy.shadow {
+		x.claims, v.bodyErr = x.claims[:staked], nil
+	}
+}
+
+func (x *Exchange) cost(b binding) int64 {
+	if b.match != nil && b.policy.countsOverTime() {
+		if cost := x.view.plan.routes[b.match.Route].cost; cost != nil {
+			return cost.cost(&x.view)
+		}
+	}
+	return b.policy.cost.cost(&x.view)
+}
+
+func (x *Exchange) readsBody(b binding) bool {
+	return b.policy.readsBody || (b.match != nil && x.view.plan.routes[b.match.Route].readsBody)
+}

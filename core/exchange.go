@@ -1,0 +1,216 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/penstock-go/penstock/core/internal/bodyfield"
+	"github.com/penstock-go/penstock/core/store"
+)
+
+// Outcome is what an adapter has to do with a request.
+type Outcome uint8
+
+const (
+	// Admitted requests get the Exchange's Headers and go on to the handler.
+	Admitted Outcome = iota
+	// Queued requests need a call of Exchange.Wait.
+	Queued
+	// Refused requests get the Exchange's Status, Headers and Body, unless the
+	// program has its own handler for the Rejection.
+	Refused
+	// Failed requests always get the Exchange's Status, Headers and Body: their
+	// body is ambiguous, the store is down, or they left the queue.
+	Failed
+)
+
+// statusClientClosed is nginx's code for a client that left, which only logs will see.
+const statusClientClosed = 499
+
+// Exchange is the engine's side of one HTTP request, through all the mounts that
+// it passes. Only the author of an adapter needs it. The zero value is ready, and
+// can serve the next request after Reset; it is not safe for concurrent use.
+type Exchange struct {
+	ticket
+	view     view
+	bindings []binding
+	keys     []byte
+	// earlier holds what earlier mounts have charged.
+	earlier []claim
+
+	wantsAdmission bool
+	admission      *Admission
+	hold           *Hold
+	reply          reply
+}
+
+// Decide applies the mount's policies to a request, except those that an earlier
+// mount has charged it for.
+func (m *Mount) Decide(x *Exchange, r Request) Outcome {
+	if len(x.claims) > 0 && x.verdict == granted {
+		x.earlier = append(x.earlier, x.claims...)
+	}
+	if x.engine != m.engine {
+		x.view.identity = Identity{} // another engine has its own idea of who is calling
+	}
+	x.begin(m.engine, m.engine.plan.Load(), true)
+	x.view.begin(m, x.plan, r)
+	return x.evaluate()
+}
+
+func (x *Exchange) evaluate() Outcome {
+	v := &x.view
+	x.claims, x.request, x.hold = x.claims[:0], v, nil
+	x.reply.reset()
+	exempt := x.plan.config.Disabled || x.bind()
+	// Handlers that settle should not see errors because a request happened to be exempt.
+	x.wantsAdmission = v.mount.config.Admission || (exempt && x.plan.settles)
+	if x.plan.config.Disabled {
+		return x.conclude()
+	}
+	bodyNeeded := false
+	for _, b := range x.bindings {
+		if x.wantsAdmission = x.wantsAdmission || b.policy.settles; !x.enforces(b.policy) {
+			continue
+		}
+		if x.readsBody(b) {
+			bodyNeeded = true
+		} else {
+			x.stake(b)
+		}
+	}
+	if bodyNeeded && v.bodyErr == nil && !x.stakeWithBody() {
+		return x.conclude()
+	}
+	if v.bodyErr != nil {
+		return x.fail(v.bodyErr.Status, v.bodyErr.Detail)
+	}
+	if len(x.claims) > 0 && x.decide() {
+		return Queued
+	}
+	return x.conclude()
+}
+
+// stakeWithBody first asks the policies that need no body, so that a caller
+// whom they refuse cannot make the engine read one. It reports whether they agree.
+func (x *Exchange) stakeWithBody() bool {
+	if len(x.claims) > 0 {
+		if x.attempt(store.Check, false); x.verdict == refused || x.verdict == unavailable {
+			x.reportIfWatched()
+			return false
+		}
+	}
+	for _, b := range x.bindings {
+		if x.readsBody(b) && x.enforces(b.policy) {
+			x.stakeOrSkip(b)
+		}
+	}
+	x.verdict = granted
+	return true
+}
+
+// Ready is closed when Wait would no longer block, unless a reload has the
+// request decided anew. It is for callers that keep many Queued requests on one goroutine.
+func (x *Exchange) Ready() <-chan struct{} { return x.waiter.Done() }
+
+// Wait blocks until a Queued request is decided or ctx ends, which it should when the client leaves.
+func (x *Exchange) Wait(ctx context.Context) Outcome {
+	for {
+		x.await(ctx)
+		switch x.verdict {
+		case cancelled:
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return x.fail(http.StatusServiceUnavailable, "The request ran out of time while it waited.")
+			}
+			return x.fail(statusClientClosed, "The request was cancelled while it waited.")
+		case outdated:
+			x.plan, x.verdict = x.engine.plan.Load(), granted
+			x.view.plan, x.view.hasMatches, x.view.bound = x.plan, false, nil
+			if outcome := x.evaluate(); outcome != Queued {
+				return outcome
+			}
+		default:
+			return x.conclude()
+		}
+	}
+}
+
+// Waited is the time that the request spent in the latest mount's queues.
+func (x *Exchange) Waited() time.Duration { return x.waited }
+
+// Route is the narrowest pattern that the request matches, or "". It needs the Request to be still valid.
+func (x *Exchange) Route() string { return x.view.route() }
+
+func (x *Exchange) conclude() Outcome {
+	switch x.verdict {
+	case refused:
+		x.reject()
+		return Refused
+	case unavailable:
+		outcome := x.fail(http.StatusServiceUnavailable, "The rate limiter cannot reach its store.")
+		x.reply.addNumber(headerRetryAfter, 1)
+		return outcome
+	}
+	x.describeQuota()
+	x.admit()
+	return Admitted
+}
+
+// Admission is what the handler may be given, or nil. Every method of a nil Admission returns an error.
+func (x *Exchange) Admission() *Admission { return x.admission }
+
+// Hold is what the latest mount has to finish when the response ends, or nil.
+func (x *Exchange) Hold() *Hold { return x.hold }
+
+// Reset readies the Exchange for another request. Admissions, Holds and Trails stay valid.
+func (x *Exchange) Reset() {
+	x.claims, x.earlier, x.keys = x.claims[:0], x.earlier[:0], x.keys[:0]
+	x.admission, x.hold = nil, nil
+	if v := &x.view; v.hasIdentity || v.hasBody || v.identity.isKnown() {
+		v.identity, v.body = Identity{}, bodyfield.Fields{}
+	}
+	if x.stripe == 0 {
+		x.stripe = rand.Uint64()
+	}
+}
+
+// Trail is what later mounts and the handler need to know of a request, for an
+// adapter that cannot hand them the Exchange itself.
+type Trail struct {
+	engine    *Engine
+	charged   []claim
+	identity  Identity
+	admission *Admission
+}
+
+// Trail returns the trail of an Admitted request, or nil if nothing could need it.
+func (x *Exchange) Trail() *Trail {
+	othersFollow := x.engine.mounts.Load() > 1 || len(x.earlier) > 0
+	if x.admission == nil && !othersFollow {
+		return nil
+	}
+	t := &Trail{engine: x.engine, identity: x.view.identity, admission: x.admission}
+	if othersFollow {
+		t.charged = slices.Concat(x.earlier, x.claims)
+	}
+	return t
+}
+
+// Admission is Exchange.Admission. A nil Trail has none.
+func (t *Trail) Admission() *Admission {
+	if t == nil {
+		return nil
+	}
+	return t.admission
+}
+
+// Resume has a fresh Exchange go on from where an earlier mount left the request.
+func (x *Exchange) Resume(t *Trail) {
+	x.Reset()
+	x.engine, x.view.identity, x.admission = t.engine, t.identity, t.admission
+	x.earlier = append(x.earlier, t.charged...)
+}

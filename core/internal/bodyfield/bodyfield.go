@@ -1,0 +1,192 @@
+// Package bodyfield reads one field of a JSON or form body, and refuses any
+// request in which a handler could find another value for it.
+package bodyfield
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"mime"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/penstock-go/penstock/core/internal/scalar"
+)
+
+// Error is a request that cannot be read safely. Its text holds nothing that the caller wrote.
+type Error struct {
+	Status int
+	Detail string
+}
+
+func (e *Error) Error() string { return e.Detail }
+
+// ErrTooLarge is a body past the limit.
+var ErrTooLarge = &Error{http.StatusRequestEntityTooLarge, "The request body is too large."}
+
+// ReadError is the answer to a body that could not be read to its end.
+func ReadError(err error) *Error {
+	if errors.As(err, new(*http.MaxBytesError)) {
+		return ErrTooLarge
+	}
+	return &Error{http.StatusBadRequest, "The request body could not be read."}
+}
+
+var (
+	errEncoded     = &Error{http.StatusUnsupportedMediaType, "The request body must have no Content-Encoding."}
+	errContentType = &Error{http.StatusUnsupportedMediaType,
+		"The request body must be application/json or application/x-www-form-urlencoded, in UTF-8."}
+	errJSON  = &Error{http.StatusBadRequest, "The request body is not one well-formed JSON value."}
+	errForm  = &Error{http.StatusBadRequest, "The request body is not a well-formed form."}
+	errQuery = &Error{http.StatusBadRequest, "The query is not well-formed."}
+)
+
+// Fields is a body and the query beside it.
+type Fields struct {
+	json        []byte
+	form, query url.Values
+}
+
+// Parse checks that a body is well-formed. contentType has each line of that header.
+func Parse(body []byte, contentType []string, contentEncoding, rawQuery string) (Fields, *Error) {
+	var fields Fields
+	var err error
+	if rawQuery != "" {
+		if fields.query, err = url.ParseQuery(rawQuery); err != nil {
+			return Fields{}, errQuery
+		}
+	}
+	if len(body) == 0 {
+		return fields, nil
+	}
+	if contentEncoding != "" && !strings.EqualFold(contentEncoding, "identity") {
+		return Fields{}, errEncoded
+	}
+	isJSON, ok := mediaType(contentType)
+	if !ok {
+		return Fields{}, errContentType
+	}
+	// Many handlers decode JSON whatever the type says, so a form that could
+	// pass for JSON has to be read both ways.
+	start := bytes.TrimLeft(body, " \t\r\n")
+	if isJSON || bytes.HasPrefix(start, []byte("{")) {
+		if !json.Valid(body) {
+			return Fields{}, errJSON
+		}
+		fields.json = body
+	}
+	if !isJSON {
+		if fields.form, err = url.ParseQuery(string(body)); err != nil {
+			return Fields{}, errForm
+		}
+	}
+	return fields, nil
+}
+
+func mediaType(lines []string) (isJSON, ok bool) {
+	if len(lines) != 1 {
+		return false, false
+	}
+	media, params, err := mime.ParseMediaType(lines[0])
+	switch strings.ToLower(params["charset"]) {
+	case "", "utf-8", "utf8", "us-ascii", "iso-8859-1":
+	default:
+		return false, false
+	}
+	isJSON = media == "application/json" || (strings.HasPrefix(media, "application/") && strings.HasSuffix(media, "+json"))
+	return isJSON, err == nil && (isJSON || media == "application/x-www-form-urlencoded")
+}
+
+// Get returns a field's canonical text, or "" if it is absent.
+func (f *Fields) Get(name string) (string, *Error) {
+	var found finding
+	if f.json != nil {
+		decoder := json.NewDecoder(bytes.NewReader(f.json))
+		decoder.UseNumber()
+		if err := found.inJSON(decoder, name); err != nil {
+			return "", errJSON
+		}
+	}
+	found.inForm(f.form, name)
+	found.inForm(f.query, name)
+	if found.ambiguous {
+		return "", &Error{http.StatusBadRequest, "The field " + name + " must have one plain value."}
+	}
+	return found.text, nil
+}
+
+// finding gathers every value that some handler might take for the field.
+type finding struct {
+	text            string
+	seen, ambiguous bool
+}
+
+func (f *finding) add(text string) {
+	f.ambiguous = f.ambiguous || (f.seen && text != f.text)
+	f.text, f.seen = text, true
+}
+
+// inJSON reads one value, in which path is still to be followed. Arrays are
+// looked through, as brackets are in a form's names.
+func (f *finding) inJSON(decoder *json.Decoder, path string) error {
+	token, err := decoder.Token()
+	if err != nil {
+		return err
+	}
+	delimiter, isContainer := token.(json.Delim)
+	if !isContainer {
+		if path == "" {
+			f.add(scalar.Text(token))
+		}
+		return nil
+	}
+	f.ambiguous = f.ambiguous || (delimiter == '{' && path == "")
+	for decoder.More() {
+		if delimiter == '[' {
+			err = f.inJSON(decoder, path)
+		} else {
+			err = f.inMember(decoder, path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err = decoder.Token()
+	return err
+}
+
+func (f *finding) inMember(decoder *json.Decoder, path string) error {
+	token, err := decoder.Token()
+	if err != nil {
+		return err
+	}
+	name, _ := token.(string)
+	for end := range len(path) + 1 {
+		if (end == len(path) || path[end] == '.') && strings.EqualFold(name, path[:end]) {
+			return f.inJSON(decoder, path[min(end+1, len(path)):])
+		}
+	}
+	return decoder.Decode(new(json.RawMessage))
+}
+
+func (f *finding) inForm(form url.Values, name string) {
+	for key, values := range form {
+		if strings.EqualFold(bareName(key), bareName(name)) {
+			for _, value := range values {
+				f.add(value)
+			}
+		}
+	}
+}
+
+// bareName drops the brackets, dots and indexes with which binders spell one
+// field in many ways: user.email, user[email], user[email][], user[0][email].
+func bareName(name string) string {
+	parts := strings.FieldsFunc(name, func(r rune) bool { return r == '[' || r == ']' || r == '.' })
+	if len(parts) > 1 {
+		parts = slices.DeleteFunc(parts, func(part string) bool { return strings.Trim(part, "0123456789") == "" })
+	}
+	return strings.Join(parts, "")
+}

@@ -1,0 +1,101 @@
+// Package clientaddr finds out who is calling, from the socket's peer and the
+// word of trusted proxies.
+package clientaddr
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+)
+
+// Parse reads an address with or without port, brackets or zone. IPv4-mapped
+// addresses come out as IPv4. Anything else gives the zero Addr.
+func Parse(text string) netip.Addr {
+	if addr, ok := parseIPv4(text); ok {
+		return addr
+	}
+	if rest, bracketed := strings.CutPrefix(text, "["); bracketed {
+		host, port, closed := strings.Cut(rest, "]")
+		if !closed || (port != "" && port[0] != ':') {
+			return netip.Addr{}
+		}
+		text = host
+	}
+	if !strings.Contains(text, ":") {
+		return netip.Addr{} // spares a unix peer the allocation of an error
+	}
+	addr, _ := netip.ParseAddr(text)
+	return Normalize(addr)
+}
+
+// Normalize gives each address one form.
+func Normalize(addr netip.Addr) netip.Addr {
+	if addr.Is6() {
+		return addr.Unmap().WithZone("")
+	}
+	return addr
+}
+
+// parseIPv4 reads "a.b.c.d" or "a.b.c.d:port" in one pass, which takes a third
+// of the time of netip.ParseAddrPort, on nearly every request.
+func parseIPv4(text string) (netip.Addr, bool) {
+	var bits uint32
+	i := 0
+	for field := range 4 {
+		start, value := i, uint32(0)
+		for ; i < len(text) && text[i]-'0' <= 9 && i < start+3; i++ {
+			value = value*10 + uint32(text[i]-'0')
+		}
+		if i == start || value > 255 || (text[start] == '0' && i > start+1) {
+			return netip.Addr{}, false
+		}
+		bits = bits<<8 | value
+		if field < 3 {
+			if i == len(text) || text[i] != '.' {
+				return netip.Addr{}, false
+			}
+			i++
+		}
+	}
+	addr := netip.AddrFrom4([4]byte{byte(bits >> 24), byte(bits >> 16), byte(bits >> 8), byte(bits)})
+	return addr, i == len(text) || text[i] == ':'
+}
+
+var namedRanges = map[string][]string{
+	"loopback": {"127.0.0.0/8", "::1/128"},
+	"private":  {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"},
+}
+
+// ParseRanges reads an address, a CIDR range, "private" or "loopback".
+func ParseRanges(text string) ([]netip.Prefix, error) {
+	text = strings.TrimSpace(text)
+	var ranges []netip.Prefix
+	for _, named := range namedRanges[strings.ToLower(text)] {
+		ranges = append(ranges, netip.MustParsePrefix(named))
+	}
+	if ranges != nil {
+		return ranges, nil
+	}
+	if addr, err := netip.ParseAddr(text); err == nil {
+		addr = Normalize(addr)
+		return []netip.Prefix{netip.PrefixFrom(addr, addr.BitLen())}, nil
+	}
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil {
+		return nil, fmt.Errorf(`%q is not an address, a range such as "10.0.0.0/8", "private" or "loopback"`, text)
+	}
+	if prefix.Addr().Is4In6() && prefix.Bits() >= 96 {
+		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
+	}
+	return []netip.Prefix{prefix.Masked()}, nil
+}
+
+// Within reports whether any of the ranges holds addr.
+func Within(addr netip.Addr, ranges []netip.Prefix) bool {
+	for _, r := range ranges {
+		if r.Contains(addr) {
+			return true
+		}
+	}
+	return false
+}

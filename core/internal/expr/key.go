@@ -1,0 +1,80 @@
+package expr
+
+import (
+	"encoding/binary"
+	"net/netip"
+)
+
+// AppendKey appends the bytes that tell this request's budget from every other.
+// Each part says where it came from and how long it is, so no text can pass for
+// an address, a user or two other parts. A store hashes these bytes: they are
+// part of its format.
+func (n *Node) AppendKey(key []byte, env Env, ipv6Prefix int) []byte {
+	switch n.Op {
+	case Everyone:
+		return key
+	case Items:
+		for _, part := range n.Args {
+			key = part.AppendKey(key, env, ipv6Prefix)
+		}
+		return key
+	}
+	text, origin := n.trace(env)
+	if text == "" {
+		return AppendAddress(key, env.Addr(), ipv6Prefix)
+	}
+	if origin.Op == Constant {
+		return appendText(append(key, 0), text)
+	}
+	return appendText(appendText(append(key, byte(origin.Op)), origin.Name), text)
+}
+
+// AppendAddress appends the key part for a client address.
+func AppendAddress(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
+	switch {
+	case addr.Is4():
+		b := addr.As4()
+		return append(key, byte(IP), 4, b[0], b[1], b[2], b[3])
+	case addr.Is6():
+		prefix, _ := addr.Prefix(ipv6Prefix) // the length was checked at load
+		b := prefix.Addr().As16()
+		return append(append(key, byte(IP), 16), b[:]...)
+	}
+	return append(key, byte(IP), 0)
+}
+
+// AppendLimiterKey appends a key that a program chose, apart from every request's.
+func AppendLimiterKey(key []byte, text string) []byte {
+	return append(append(key, 0xff), text...)
+}
+
+func appendText(key []byte, text string) []byte {
+	return append(binary.AppendUvarint(key, uint64(len(text))), text...)
+}
+
+// KeyPart is one part of a key, as a person would read it.
+type KeyPart struct{ Source, Text string }
+
+// KeyParts describes what AppendKey appends.
+func (n *Node) KeyParts(env Env, ipv6Prefix int) []KeyPart {
+	var parts []KeyPart
+	switch n.Op {
+	case Everyone:
+		return nil
+	case Items:
+		for _, part := range n.Args {
+			parts = append(parts, part.KeyParts(env, ipv6Prefix)...)
+		}
+		return parts
+	}
+	if text, origin := n.trace(env); text != "" {
+		return []KeyPart{{origin.String(), text}}
+	}
+	part := KeyPart{Source: IP.String()}
+	if addr := env.Addr(); addr.Is6() {
+		part.Text = netip.PrefixFrom(addr, ipv6Prefix).Masked().String()
+	} else if addr.Is4() {
+		part.Text = addr.String()
+	}
+	return []KeyPart{part}
+}

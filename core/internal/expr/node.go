@@ -1,0 +1,185 @@
+// Package expr holds the expressions that read a request: small trees, checked
+// as they are built.
+package expr
+
+import (
+	"fmt"
+	"iter"
+	"net/netip"
+	"regexp"
+	"strings"
+)
+
+// Type is what an expression yields.
+type Type uint8
+
+// The types. An expression with an error is Invalid.
+const (
+	Invalid Type = iota
+	Text
+	Number
+	Bool
+	List
+	NoKey // the type of everyone
+)
+
+func (t Type) String() string {
+	return [...]string{"invalid", "text", "a number", "a condition", "a list", "everyone"}[t]
+}
+
+// Op is a node's operation. The order of the sources, IP to Func, is part of
+// every stored key: add new ones at their end.
+type Op uint8
+
+// The operations.
+const (
+	IP Op = iota + 1
+	User
+	Method
+	Host
+	Route
+	Path
+	Header
+	Query
+	Cookie
+	Param
+	Claim
+	Body
+	Func
+
+	Constant
+	Everyone
+	Items
+	Coalesce
+	Lower
+	Trim
+	ToNumber
+	Contains
+	StartsWith
+	EndsWith
+	Matches
+	InCIDR
+	If
+	Not
+	And
+	Or
+	Equal
+	NotEqual
+	Less
+	LessOrEqual
+	Greater
+	GreaterOrEqual
+	Add
+	Subtract
+	Multiply
+	Divide
+	Modulo
+)
+
+// spellings are those of the policy language. Stored keys depend on them too.
+var spellings = [...]string{
+	IP: "ip", User: "user", Method: "method", Host: "host", Route: "route", Path: "path",
+	Header: "header", Query: "query", Cookie: "cookie", Param: "param", Claim: "claim", Body: "body", Func: "func",
+	Everyone: "everyone", Items: "a list", Coalesce: "coalesce", Lower: "lower", Trim: "trim", ToNumber: "number",
+	Contains: "contains", StartsWith: "startswith", EndsWith: "endswith", Matches: "matches", InCIDR: "in_cidr",
+	If: "? :", Not: "!", And: "&&", Or: "||", Equal: "==", NotEqual: "!=",
+	Less: "<", LessOrEqual: "<=", Greater: ">", GreaterOrEqual: ">=",
+	Add: "+", Subtract: "-", Multiply: "*", Divide: "/", Modulo: "%",
+}
+
+func (op Op) String() string { return spellings[op] }
+
+// Node is an immutable expression.
+type Node struct {
+	Op   Op
+	Type Type
+	// Name is a source's argument, or a constant's canonical text.
+	Name string
+	Args []*Node
+	// Err is the first mistake in the tree.
+	Err error
+
+	number float64
+	truth  bool
+	reads  uint16 // a bit for each source in the tree
+	size   int    // nodes in the tree, counting a shared one each time
+	call   func(Env) string
+	regexp *regexp.Regexp
+	ranges []netip.Prefix
+	set    map[string]struct{}
+}
+
+// Reads reports whether the tree has any of the sources. A nil tree has none.
+func (n *Node) Reads(sources ...Op) bool {
+	for _, source := range sources {
+		if n != nil && n.reads&(1<<source) != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// IsConstant reports whether the tree reads nothing from the request.
+func (n *Node) IsConstant() bool { return n.reads == 0 }
+
+// Sources yields the nodes of the tree that read the request.
+func (n *Node) Sources() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) { n.walkSources(yield) }
+}
+
+func (n *Node) walkSources(yield func(*Node) bool) bool {
+	if n == nil || n.IsConstant() {
+		return true
+	}
+	if n.Op <= Func {
+		return yield(n)
+	}
+	for _, arg := range n.Args {
+		if !arg.walkSources(yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// String spells the tree as a policy file would.
+func (n *Node) String() string {
+	switch {
+	case n == nil:
+		return ""
+	case n.Err != nil:
+		return "invalid"
+	case n.Op == Constant && n.Type == Text:
+		return fmt.Sprintf("%q", n.Name)
+	case n.Op == Constant:
+		return n.Name
+	case n.Op >= Header && n.Op <= Body:
+		return fmt.Sprintf("%s(%q)", n.Op, n.Name)
+	case n.Op <= Everyone:
+		return n.Op.String()
+	}
+	args := make([]string, len(n.Args))
+	for i, arg := range n.Args {
+		args[i] = arg.String()
+		if n.Op >= If && arg.Op >= If && arg.Op != Not && !n.outranks(arg) {
+			args[i] = "(" + args[i] + ")"
+		}
+	}
+	switch {
+	case n.Op == Items:
+		return "[" + strings.Join(args, ", ") + "]"
+	case n.Op == If:
+		return args[0] + " ? " + args[1] + " : " + args[2]
+	case n.Op == Not:
+		return "!" + args[0]
+	case n.Op > Not:
+		return strings.Join(args, " "+n.Op.String()+" ")
+	}
+	return n.Op.String() + "(" + strings.Join(args, ", ") + ")"
+}
+
+// outranks reports whether arg reads clearly inside n without brackets.
+func (n *Node) outranks(arg *Node) bool {
+	isLogic := n.Op == If || n.Op == And || n.Op == Or
+	return isLogic && arg.Op >= Equal
+}

@@ -1,0 +1,214 @@
+package core
+
+import (
+	"net/http"
+	"net/netip"
+	"net/url"
+	"reflect"
+	"strings"
+
+	"github.com/penstock-go/penstock/core/internal/bodyfield"
+	"github.com/penstock-go/penstock/core/internal/clientaddr"
+	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/internal/routes"
+	"github.com/penstock-go/penstock/core/internal/scalar"
+)
+
+// view is a Request as expressions read it: parsed, and each costly value only once.
+type view struct {
+	Request
+	mount *Mount
+	plan  *plan
+
+	hasAddr, hasMatches, hasBody bool
+	// hasIdentity is for this mount; an identity that is known also holds for later ones.
+	hasIdentity bool
+	addr        netip.Addr
+	identity    Identity
+	matcher     routes.Matcher
+	// bound is the route whose policy is being read, or nil.
+	bound *routes.Match
+
+	body     bodyfield.Fields
+	parseErr *bodyfield.Error
+	// bodyErr is set when an expression has read a field that cannot be trusted.
+	bodyErr *bodyfield.Error
+}
+
+func (v *view) begin(m *Mount, p *plan, r Request) {
+	v.Request, v.mount, v.plan = r, m, p
+	v.hasAddr, v.hasMatches, v.hasBody, v.hasIdentity = false, false, false, false
+	v.bound, v.bodyErr = nil, nil
+}
+
+// Addr is the client's address.
+func (v *view) Addr() netip.Addr {
+	if !v.hasAddr {
+		v.addr, v.hasAddr = v.findAddr(), true
+	}
+	return v.addr
+}
+
+func (v *view) findAddr() netip.Addr {
+	peer, text := v.Peer()
+	if peer.IsValid() {
+		peer = clientaddr.Normalize(peer)
+	} else {
+		peer = clientaddr.Parse(text)
+	}
+	p := v.plan
+	if p.proxies.Trusts(peer) {
+		return p.proxies.Client(peer, v.Header(p.clientIPHeader), p.clientIPHeader == "Forwarded")
+	}
+	v.mount.engine.hintUntrustedProxy(v, peer)
+	return peer
+}
+
+// Identity shields the program's function from being called twice.
+func (v *view) Identity() Identity { return *v.who() }
+
+func (v *view) who() *Identity {
+	if !v.hasIdentity {
+		// An earlier mount that found nobody may have stood ahead of authentication.
+		if v.hasIdentity = true; v.mount.identifies && !v.identity.isKnown() {
+			v.identity = v.Request.Identity()
+		}
+	}
+	return &v.identity
+}
+
+func (v *view) matches() *routes.Matcher {
+	if !v.hasMatches {
+		v.hasMatches, v.matcher.Matches = true, v.matcher.Matches[:0]
+		if len(v.plan.routes) > 0 {
+			raw, routed := v.Path()
+			v.matcher.Match(v.plan.table, v.Method(), raw, routed)
+		}
+	}
+	return &v.matcher
+}
+
+func (v *view) route() string {
+	if match := v.matches().Narrowest(""); match != nil {
+		return v.plan.routes[match.Route].text
+	}
+	return ""
+}
+
+// Claim is for expressions.
+func (v *view) Claim(name string) any { return findClaim(v.who().Claims, name) }
+
+// Read is for expressions.
+func (v *view) Read(source *expr.Node) string {
+	switch name := source.Name; source.Op {
+	case expr.User:
+		return v.who().User
+	case expr.Claim:
+		return scalar.Text(v.Claim(name))
+	case expr.Header:
+		if lines := v.Header(name); len(lines) > 0 {
+			return lines[0]
+		}
+	case expr.Method:
+		return strings.ToUpper(v.Method())
+	case expr.Host:
+		return plainHost(v.Host())
+	case expr.Route:
+		return v.route()
+	case expr.Path:
+		raw, _ := v.Path()
+		return plainPath(raw)
+	case expr.Query:
+		query, _ := url.ParseQuery(v.Query()) // like a handler, take the pairs that are well-formed
+		return query.Get(name)
+	case expr.Cookie:
+		r := http.Request{Header: http.Header{"Cookie": v.Header("Cookie")}}
+		if cookie, err := r.Cookie(name); err == nil {
+			return cookie.Value
+		}
+	case expr.Param:
+		return v.param(name)
+	case expr.Body:
+		return v.bodyField(name)
+	}
+	return ""
+}
+
+func (v *view) param(name string) string {
+	match := v.bound
+	if match == nil || !match.Pattern.HasParam(name) {
+		if match = v.matches().Narrowest(name); match == nil {
+			return ""
+		}
+	}
+	return match.Param(name)
+}
+
+func (v *view) bodyField(name string) string {
+	if !v.hasBody {
+		v.hasBody = true
+		v.body, v.parseErr = v.parseBody()
+	}
+	text, err := "", v.parseErr
+	if err == nil {
+		text, err = v.body.Get(name)
+	}
+	if err != nil {
+		v.bodyErr = err
+	}
+	return text
+}
+
+func (v *view) parseBody() (bodyfield.Fields, *bodyfield.Error) {
+	body, err := v.Body(v.plan.maxBody)
+	if int64(len(body)) > v.plan.maxBody {
+		return bodyfield.Fields{}, bodyfield.ErrTooLarge
+	} else if err != nil {
+		return bodyfield.Fields{}, bodyfield.ReadError(err)
+	}
+	encoding := strings.Join(v.Header("Content-Encoding"), ",")
+	return bodyfield.Parse(body, v.Header("Content-Type"), encoding, v.Query())
+}
+
+func plainHost(host string) string {
+	host = (&url.URL{Host: host}).Hostname()
+	return strings.ToLower(strings.TrimSuffix(host, "."))
+}
+
+func plainPath(raw string) string {
+	if path := strings.TrimRight(routes.Unescape(raw), "/"); path != "" {
+		return strings.ToLower(path)
+	}
+	return "/"
+}
+
+// findClaim tries a dotted name whole, then as a path.
+func findClaim(claims map[string]any, name string) any {
+	if value, ok := claims[name]; ok {
+		return value
+	}
+	for i := range len(name) {
+		if name[i] == '.' && claims[name[:i]] != nil {
+			if value := findClaim(asClaims(claims[name[:i]]), name[i+1:]); value != nil {
+				return value
+			}
+		}
+	}
+	return nil
+}
+
+// asClaims also takes the map types that libraries and programs have for nested claims.
+func asClaims(value any) map[string]any {
+	if claims, ok := value.(map[string]any); ok {
+		return claims
+	}
+	m := reflect.ValueOf(value)
+	if m.Kind() != reflect.Map || m.Type().Key().Kind() != reflect.String {
+		return nil
+	}
+	claims := make(map[string]any, m.Len())
+	for key, item := range m.Seq2() {
+		claims[key.String()] = item.Interface()
+	}
+	return claims
+}
