@@ -29,6 +29,7 @@ type Engine struct {
 	decisionsObserved, refusalsObserved atomic.Bool
 	mounts                              atomic.Int64
 	closed                              atomic.Bool
+	done                                chan struct{}
 	clock                               timeline
 	room                                *queue.Room
 	// Keys of requests, of Limiters and of overflow budgets each have their own secret.
@@ -48,6 +49,7 @@ func New(cfg Config, opts ...Option) (*Engine, error) {
 	e := &Engine{
 		requestSeed: maphash.MakeSeed(), limiterSeed: maphash.MakeSeed(), overflowSeed: maphash.MakeSeed(),
 		options: options{policyHooks: make(map[string]func(*Rejection))},
+		done:    make(chan struct{}),
 		needs:   make(map[MountConfig]bool),
 	}
 	for _, opt := range opts {
@@ -167,10 +169,15 @@ func (e *Engine) publish(p, old *plan) (afresh []string) {
 // Config returns the config in force. The caller must not change what it refers to.
 func (e *Engine) Config() Config { return e.plan.Load().config }
 
+// Done is closed by Close, so that what serves the engine can end with it.
+func (e *Engine) Done() <-chan struct{} { return e.done }
+
 // Close refuses the waiters and stops the engine's timers. Requests that still
 // arrive are counted and decided, but no longer queue. It always returns nil.
 func (e *Engine) Close() error {
-	e.closed.Store(true)
+	if !e.closed.Swap(true) {
+		close(e.done)
+	}
 	e.room.Close()
 	for _, p := range e.plan.Load().policies {
 		p.ledger.stopSweeping()

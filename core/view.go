@@ -56,9 +56,8 @@ func (v *view) findAddr() netip.Addr {
 	} else {
 		peer = clientaddr.Parse(text)
 	}
-	p := v.plan
-	if p.proxies.Trusts(peer) {
-		return p.proxies.Client(peer, v.Header(p.clientIPHeader), p.clientIPHeader == "Forwarded")
+	if v.plan.proxies.Trusts(peer) {
+		return v.plan.forwardedClient(peer, v.Header(v.plan.clientIPHeader))
 	}
 	v.mount.engine.hintUntrustedProxy(v, peer)
 	return peer
