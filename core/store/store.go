@@ -57,7 +57,8 @@ const (
 type Op struct {
 	Rule *Rule
 	// Key tells callers apart within Rule.Budget. It holds their raw text, of any length.
-	Key                 []byte
+	Key []byte
+	// Cost is at least 1.
 	Limit, Cost, Actual int64
 	// Receipt is filled in by a Take that charges, and read by Settle. For
 	// concurrency a store may keep what it likes in it.
@@ -120,6 +121,8 @@ type (
 	State = algorithm.State
 	// Logs holds the segments of sliding windows, which do not fit in a State.
 	Logs = algorithm.Logs
+	// Log is one sliding window's segments and debt.
+	Log = algorithm.Log
 	// Segment is the permits granted in one segment of a sliding window.
 	Segment = algorithm.Segment
 	// Penalty is a key's ban and ban history.

@@ -33,12 +33,13 @@ func (l *Logs) of(s *State) *Log { return &l.logs[s.Extra-1] }
 
 func (l *Logs) open(s *State) *Log {
 	if s.Extra == 0 {
-		l.attach(s, Log{Segments: append(make([]Segment, 0, 2), Segment{s.At, s.Used})})
+		l.Attach(s, Log{Segments: append(make([]Segment, 0, 2), Segment{s.At, s.Used})})
 	}
 	return l.of(s)
 }
 
-func (l *Logs) attach(s *State, log Log) {
+// Attach gives a sliding window's state that has no Log this one.
+func (l *Logs) Attach(s *State, log Log) {
 	if n := len(l.free); n > 0 {
 		s.Extra, l.free = l.free[n-1], l.free[:n-1]
 		*l.of(s) = log
@@ -60,6 +61,6 @@ func (l *Logs) Drop(s *State) {
 // MoveTo hands the Log of a sliding window's state, if it has one, to other.
 func (l *Logs) MoveTo(other *Logs, s *State) {
 	if s.Extra != 0 {
-		other.attach(s, *l.of(s))
+		other.Attach(s, *l.of(s))
 	}
 }

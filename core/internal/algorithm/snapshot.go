@@ -35,7 +35,7 @@ func (r *Rule) WaitBehind(snapshot *Snapshot, ahead []Run, limit, cost int64) in
 	if r.Kind == SlidingWindow {
 		s.Extra = 0
 		if len(snapshot.Log.Segments) > 0 {
-			logs.attach(s, snapshot.Log)
+			logs.Attach(s, snapshot.Log)
 		}
 	}
 	for _, run := range ahead {
