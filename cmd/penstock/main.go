@@ -1,0 +1,29 @@
+// Command penstock checks, explains, tests and enforces rate-limit policy files.
+package main
+
+import (
+	"os"
+	"runtime/debug"
+	_ "time/tzdata" // calendar quotas need time zones, which small images and Windows lack
+
+	"github.com/spf13/cobra"
+
+	"github.com/penstock-go/penstock/cmd/penstock/internal/terminal"
+)
+
+// version overrides the module's version: -ldflags "-X main.version=v1.2.3".
+var version string
+
+func main() { os.Exit(terminal.Run(root())) }
+
+func root() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "penstock",
+		Short:   "Know what a rate-limit policy will do before it ships",
+		Version: version,
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		cmd.Version = info.Main.Version
+	}
+	return cmd
+}
