@@ -1,0 +1,199 @@
+package benchmarks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/go-redis/redis_rate/v10"
+	"github.com/redis/go-redis/v9"
+	ulule "github.com/ulule/limiter/v3"
+	ululeredis "github.com/ulule/limiter/v3/drivers/store/redis"
+
+	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/redisstore"
+	"github.com/penstock-go/penstock/internal/redistest"
+)
+
+// redisLimit is never reached, so that every decision goes to Redis and charges.
+const redisLimit = 1_000_000_000
+
+// redisDecider makes one decision, and fails unless it admits.
+type redisDecider func(ctx context.Context, key string) error
+
+var errRedisRefused = errors.New("refused")
+
+func redisVerdict(admitted bool, err error) error {
+	if err == nil && !admitted {
+		return errRedisRefused
+	}
+	return err
+}
+
+func redisMust(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+var redisAlgorithms = []struct {
+	name string
+	core.Algorithm
+}{
+	{"fixed_window", core.FixedWindow{Limit: redisLimit, Window: time.Minute}},
+	{"sliding_window", core.SlidingWindow{Limit: redisLimit, Window: time.Minute}},
+	{"token_bucket", core.TokenBucket{Limit: redisLimit, Refill: 1000, Period: time.Minute}},
+	{"concurrency", core.Concurrency{Limit: redisLimit}},
+}
+
+// penstockOnRedis fails closed, so that no decision made in this process can pass for one of Redis's.
+func penstockOnRedis(b *testing.B, client redis.UniversalClient, algorithm core.Algorithm) redisDecider {
+	policy := core.Policy{Name: "api", Algorithm: algorithm, Key: core.IP(), OnStoreError: core.FailReject}
+	store := redisstore.New(client, "bench", redisstore.WithTimeout(5*time.Second))
+	engine, err := core.New(core.Config{Policies: []core.Policy{policy}}, core.WithStore(store))
+	redisMust(b, err)
+	b.Cleanup(func() { engine.Close() })
+	limiter, err := engine.Limiter("api")
+	redisMust(b, err)
+	return func(ctx context.Context, key string) error {
+		lease := limiter.Try(ctx, key, 1)
+		lease.Release()
+		return lease.Err()
+	}
+}
+
+func ululeOnRedis(b *testing.B, client ululeredis.Client) redisDecider {
+	store, err := ululeredis.NewStore(client)
+	redisMust(b, err)
+	limiter := ulule.New(store, ulule.Rate{Limit: redisLimit, Period: time.Minute})
+	return func(ctx context.Context, key string) error {
+		result, err := limiter.Get(ctx, key)
+		return redisVerdict(!result.Reached, err)
+	}
+}
+
+func redisRateOnRedis(client redis.Cmdable) redisDecider {
+	limiter, limit := redis_rate.NewLimiter(client), redis_rate.Limit{Burst: redisLimit, Rate: 1000, Period: time.Minute}
+	return func(ctx context.Context, key string) error {
+		result, err := limiter.Allow(ctx, key, limit)
+		return redisVerdict(err == nil && result.Allowed == 1, err)
+	}
+}
+
+// BenchmarkRedis compares limiters on one server. ulule has a fixed window, and redis_rate a bucket.
+func BenchmarkRedis(b *testing.B) {
+	server := redistest.Start(b)
+	pipelined, err := server.Client().AutoPipeline()
+	redisMust(b, err)
+	limiters := []struct {
+		name   string
+		decide redisDecider
+	}{
+		{"penstock_fixed_window", penstockOnRedis(b, server.Client(), redisAlgorithms[0].Algorithm)},
+		{"penstock_token_bucket", penstockOnRedis(b, server.Client(), redisAlgorithms[2].Algorithm)},
+		{"ulule", ululeOnRedis(b, server.Client())},
+		{"ulule_pipelined", ululeOnRedis(b, pipelined)},
+		{"redis_rate", redisRateOnRedis(server.Client())},
+		{"redis_rate_pipelined", redisRateOnRedis(pipelined)},
+	}
+	for _, load := range []struct{ callers, keys int }{{256, 10_000}, {256, 1}, {1, 10_000}} {
+		for _, limiter := range limiters {
+			b.Run(fmt.Sprintf("callers=%d/keys=%d/%s", load.callers, load.keys, limiter.name), func(b *testing.B) {
+				loadRedis(b, limiter.decide, load.callers, load.keys, server)
+			})
+		}
+	}
+}
+
+// BenchmarkRedisSizing gives the figures in docs/redis.md. A concurrency decision includes its release.
+func BenchmarkRedisSizing(b *testing.B) {
+	server := redistest.Start(b)
+	for _, algorithm := range redisAlgorithms {
+		decide := penstockOnRedis(b, server.Client(), algorithm.Algorithm)
+		for _, callers := range []int{1, 16, 256} {
+			b.Run(fmt.Sprintf("%s/callers=%d", algorithm.name, callers), func(b *testing.B) {
+				loadRedis(b, decide, callers, 10_000, server)
+			})
+		}
+	}
+	cluster := redistest.StartCluster(b)
+	decide := penstockOnRedis(b, cluster.Client(), redisAlgorithms[0].Algorithm)
+	for _, callers := range []int{256, 4096} {
+		b.Run(fmt.Sprintf("cluster/callers=%d", callers), func(b *testing.B) {
+			loadRedis(b, decide, callers, 10_000, cluster.Nodes...)
+		})
+	}
+}
+
+// BenchmarkRedisMemory reports the server's memory for each key that is in use.
+func BenchmarkRedisMemory(b *testing.B) {
+	const keys = 100_000
+	for _, algorithm := range redisAlgorithms[:2] {
+		b.Run(algorithm.name, func(b *testing.B) {
+			server := redistest.Start(b)
+			decide := penstockOnRedis(b, server.Client(), algorithm.Algorithm)
+			empty := redisInfo(b, server, "Memory", "used_memory")
+			for b.Loop() {
+				decideOnRedis(b, decide, 256, redisKeys(keys), 2*keys)
+			}
+			b.ReportMetric((redisInfo(b, server, "Memory", "used_memory")-empty)/keys, "redis-B/key")
+		})
+	}
+}
+
+func loadRedis(b *testing.B, decide redisDecider, callers, keyCount int, servers ...*redistest.Server) {
+	cpuSeconds := func() (sum float64) {
+		for _, server := range servers {
+			sum += redisInfo(b, server, "CPU", "used_cpu_user") + redisInfo(b, server, "CPU", "used_cpu_sys")
+		}
+		return sum
+	}
+	keys := redisKeys(keyCount)
+	decideOnRedis(b, decide, 256, keys, max(keyCount, 256)) // connections, scripts and keys exist from here on
+	before := cpuSeconds()
+	b.ResetTimer()
+	decideOnRedis(b, decide, callers, keys, b.N)
+	b.StopTimer()
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "decisions/s")
+	b.ReportMetric((cpuSeconds()-before)*1e9/float64(b.N), "redis-ns/op")
+}
+
+func decideOnRedis(b *testing.B, decide redisDecider, callers int, keys []string, decisions int) {
+	var next atomic.Int64
+	var wg sync.WaitGroup
+	for range callers {
+		wg.Go(func() {
+			for i := int(next.Add(1)); i <= decisions; i = int(next.Add(1)) {
+				if err := decide(context.Background(), keys[i%len(keys)]); err != nil {
+					b.Error(err)
+					return
+				}
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func redisKeys(n int) []string {
+	keys := make([]string, n)
+	for i := range keys {
+		keys[i] = "user" + strconv.Itoa(i)
+	}
+	return keys
+}
+
+func redisInfo(b *testing.B, server *redistest.Server, section, field string) float64 {
+	client := redis.NewClient(&redis.Options{Addr: server.Addr})
+	defer client.Close()
+	info := client.InfoMap(b.Context(), section)
+	redisMust(b, info.Err())
+	value, err := strconv.ParseFloat(info.Item(section, field), 64)
+	redisMust(b, err)
+	return value
+}

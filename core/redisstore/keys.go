@@ -1,0 +1,53 @@
+package redisstore
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"hash/crc32"
+	"net/url"
+)
+
+// The names of keys are a promise: docs/redis.md describes them, and a change
+// to them or to the records needs a new version.
+const version = "v1"
+
+// tags are the hash tags. A batch must stay in one Cluster slot, so there are
+// few; the slot of the nth lies in the nth 32nd of all slots, so they spread evenly.
+var tags = [...]string{
+	"mi", "by", "qx", "f9", "tf", "db", "o2", "gg", "sj", "lo", "po", "oj", "ed", "m1", "fa", "iq",
+	"k4", "ca", "ot", "x5", "jj", "ez", "io", "yk", "z6", "rc", "ab", "i7", "c9", "tx", "gy", "p8",
+}
+
+// keyID is a Redis key, without the namespace.
+type keyID struct {
+	digest [16]byte
+	tag    uint8
+}
+
+// identify takes the tag from the caller's key alone, so that policies which
+// count the same caller are decided in one step on Cluster too.
+func identify(budget string, key []byte) keyID {
+	text := binary.BigEndian.AppendUint32(make([]byte, 0, 192), uint32(len(budget)))
+	sum := sha256.Sum256(append(append(text, budget...), key...))
+	return keyID{digest: [16]byte(sum[:]), tag: uint8(crc32.ChecksumIEEE(key) % uint32(len(tags)))}
+}
+
+// keyPrefix escapes the namespace, whose braces would otherwise be the hash tag.
+func keyPrefix(namespace string) string {
+	return "penstock:" + version + ":" + url.QueryEscape(namespace) + ":{"
+}
+
+// keyNames returns the names of keys, which share one allocation.
+func keyNames(prefix string, ids []keyID, names []any) []any {
+	text := make([]byte, 0, len(ids)*(len(prefix)+len("xx}:")+base64.RawURLEncoding.EncodedLen(16)))
+	for _, id := range ids {
+		text = append(append(append(text, prefix...), tags[id.tag]...), "}:"...)
+		text = base64.RawURLEncoding.AppendEncode(text, id.digest[:])
+	}
+	all, each := string(text), len(text)/len(ids)
+	for ; all != ""; all = all[each:] {
+		names = append(names, all[:each])
+	}
+	return names
+}

@@ -1,0 +1,86 @@
+package redisstore
+
+import (
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/penstock-go/penstock/core/store"
+	"github.com/penstock-go/penstock/internal/redistest"
+)
+
+func TestManualClockLapsesNoLease(t *testing.T) {
+	t.Parallel()
+	s := patient(redistest.Start(t).Client(), "test")
+	op := take(permits, "ann", 1)
+	must(t, s.Do([]*store.Op{op}, start))
+	must(t, s.Do([]*store.Op{op}, start.AddDate(1, 0, 0)))
+	expect(t, "fits a year later", op.Fits, false)
+}
+
+func TestReleasingTwiceFreesOnePermit(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	s := patient(client, "test")
+	do(t, s, take(permits, "ann", 2))
+	release := then(do(t, s, take(permits, "ann", 2)), store.Settle, 0)
+	do(t, s, release)
+	do(t, s, release)
+	expect(t, "permits out", used(t, client, permits, "ann"), 1)
+}
+
+func TestRenewalDoesNotOutliveARelease(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	s, tap := patient(client, "test"), tapped(client)
+	held := do(t, s, take(permits, "ann", 1))
+	tap.before.Store(new(func() { // the release overtakes the renewal
+		release := then(held, store.Settle, 0)
+		var st step
+		st.prepare(release, serverTime)
+		s.leases.settle(&st)
+		_ = try(patient(client, "test"), release)
+	}))
+	s.leases.renewAll()
+	expectBackBeforeLapse(t, client)
+}
+
+func TestPermitsComeBackAfterACutConnection(t *testing.T) {
+	t.Parallel()
+	var line line
+	client := redis.NewClient(&redis.Options{Addr: redistest.Start(t).Addr, Dialer: line.dial})
+	defer client.Close()
+	s := patient(client, "test")
+
+	held := do(t, s, take(permits, "ann", 1))
+	line.cutRequest.Store(true)
+	expect(t, "the lost release fails", try(s, then(held, store.Settle, 0)) != nil, true)
+	expectBackBeforeLapse(t, client)
+
+	line.cutReply.Store(true)
+	expect(t, "the unanswered take fails", try(s, take(permits, "ann", 1)) != nil, true)
+	expectBackBeforeLapse(t, client)
+}
+
+// expectBackBeforeLapse gives up well within the 30 seconds after which any lease would be gone.
+func expectBackBeforeLapse(t *testing.T, client redis.UniversalClient) {
+	t.Helper()
+	began := time.Now()
+	redistest.Eventually(t, "the permit is back", func() bool { return used(t, client, permits, "ann") == 0 })
+	expect(t, "it came back before its lease lapsed", time.Since(began) < 20*time.Second, true)
+}
+
+func TestClosedClientEndsRenewals(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	s := patient(client, "test")
+	s.leases.length = 60 * time.Millisecond
+	do(t, s, take(permits, "ann", 1))
+	must(t, client.Close())
+	redistest.Eventually(t, "no renewal is to come", func() bool {
+		s.leases.mu.Lock()
+		defer s.leases.mu.Unlock()
+		return s.leases.held == nil
+	})
+}

@@ -1,0 +1,181 @@
+package redisstore
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/penstock-go/penstock/core/internal/algorithm"
+	"github.com/penstock-go/penstock/core/store"
+)
+
+// What batch.lua and this package say to each other. Numbers are little-endian
+// float64 unless noted, and times are microseconds, which a float64 holds exactly.
+//
+//	KEYS      the batch's keys, each once
+//	ARGV[1]   the span of the server's clock that the calendars cover, then an entry for each operation
+//	ARGV[2:]  the orders that the entries refer to
+//	reply     the server's clock, then for each entry an outcome byte and the record as it left it;
+//	          only the clock, with nothing done, if the calendars do not cover it
+
+const micro = int64(time.Microsecond)
+
+// renew is the store's own verb. It makes a lease last, and brings it back if Redis has lost it.
+const renew = store.Block + 1
+
+// An outcome below these counts the takes that were granted.
+const (
+	outcomeFits   = 254 // but was not charged
+	outcomeBanned = 255 // a ban started
+)
+
+// order is an operation without its key. Many entries of a batch share one.
+type order struct {
+	rule *store.Rule
+	// at is the manual clock's instant in microseconds, if manual.
+	at          int64
+	limit, cost int64
+	// change is what Settle adds to the cost, or the microseconds of a Block.
+	change                              int64
+	receipt                             store.Receipt
+	verb                                store.Verb
+	manual, shadow, mayBan, provisional bool
+}
+
+// entry asks for an order on a key. Its fields go to the script as uint16.
+type entry struct {
+	order, key int
+	// times is above 1 for a run of equal takes, which the script grants together.
+	times int
+	// following counts the later entries of the same call.
+	following int
+}
+
+// span is a stretch of the server's clock, in microseconds.
+type span struct{ from, to int64 }
+
+func appendNumbers(text []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		text = binary.LittleEndian.AppendUint64(text, math.Float64bits(float64(n)))
+	}
+	return text
+}
+
+func number(text []byte, index int) int64 {
+	return int64(math.Float64frombits(binary.LittleEndian.Uint64(text[8*index:])))
+}
+
+func flag(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func encodeEntries(covered span, entries []entry) []byte {
+	text := appendNumbers(make([]byte, 0, 16+8*len(entries)), covered.from, covered.to)
+	for _, e := range entries {
+		// Lua counts from 1, and the orders start at its second argument.
+		for _, n := range [...]int{e.order + 2, e.key + 1, e.times, e.following} {
+			text = binary.LittleEndian.AppendUint16(text, uint16(n))
+		}
+	}
+	return text
+}
+
+// encodeOrder sends a calendar as the three periods around the server's likely
+// time, and narrows covered to them.
+func (s *Store) encodeOrder(o *order, covered *span) []byte {
+	r := o.rule
+	window, receiptAt, longestBan := r.Window/micro, o.receipt.At/micro, int64(0)
+	if r.Kind == store.Concurrency {
+		window, receiptAt = s.leases.length.Microseconds(), o.receipt.At
+	}
+	if len(r.Bans) > 0 {
+		longestBan = slices.Max(r.Bans) / micro
+	}
+	text := append(make([]byte, 0, 160), byte(r.Kind), byte(o.verb),
+		flag(o.shadow), flag(o.mayBan), flag(o.provisional), flag(o.manual), flag(r.Calendar != nil))
+	text = appendNumbers(text, o.at, o.limit, o.cost, o.change, receiptAt, o.receipt.Used,
+		window, r.Segments, r.Refill, r.SlowestRefill, longestBan)
+	if r.Calendar != nil {
+		now := o.at * micro
+		if !o.manual {
+			now = time.Now().UnixNano() + s.skew.Load()
+		}
+		start, end := r.Calendar.Current(now)
+		from, _ := r.Calendar.Bounds(start - 1)
+		_, to := r.Calendar.Bounds(end)
+		text = appendNumbers(text, from/micro, start/micro, end/micro, to/micro)
+		if !o.manual {
+			*covered = span{max(covered.from, from/micro), min(covered.to, to/micro)}
+		}
+	}
+	for _, ban := range r.Bans {
+		text = appendNumbers(text, ban/micro)
+	}
+	return text
+}
+
+// record is a key's value: at, used, extra and expires, a uint16 that counts
+// the numbers to follow, a penalty if that count is odd, and a sliding window's segments.
+type record []byte
+
+const (
+	recordHead  = 4*8 + 2
+	penaltySize = 3 * 8
+	segmentSize = 2 * 8
+)
+
+// cutRecord splits off the record at the start of text.
+func cutRecord(text []byte) (first record, rest []byte) {
+	size := recordHead + 8*int(binary.LittleEndian.Uint16(text[recordHead-2:]))
+	return text[:size], text[size:]
+}
+
+func (r record) penalised() bool { return (len(r)-recordHead)%segmentSize != 0 }
+
+// banLeft is the time from now to the end of the key's ban, or 0.
+func (r record) banLeft(now int64) int64 {
+	if !r.penalised() {
+		return 0
+	}
+	return max(number(r[recordHead:], 0)*micro-now, 0)
+}
+
+// state is the key's count without its newest permits, which later takes of the same run were granted.
+func (r record) state(kind algorithm.Kind, logs *store.Logs, newest int64) store.State {
+	state := store.State{At: number(r, 0) * micro, Used: number(r, 1) - newest}
+	extra := number(r, 2)
+	switch {
+	case state.Used == 0:
+	case kind == store.FixedWindow:
+		state.Extra = extra
+	case kind == store.TokenBucket:
+		state.Extra = extra * micro
+	case kind == store.SlidingWindow:
+		text := r[recordHead:]
+		if r.penalised() {
+			text = text[penaltySize:]
+		}
+		segments := make([]store.Segment, len(text)/segmentSize)
+		for i := range segments {
+			segments[i] = store.Segment{Start: number(text, 2*i) * micro, Permits: number(text, 2*i+1)}
+		}
+		segments[len(segments)-1].Permits -= newest
+		logs.Attach(&state, algorithm.Log{Segments: segments, Debt: extra})
+	}
+	return state
+}
+
+// newestSegment is the start of the last segment of a sliding window that has use.
+func (r record) newestSegment() int64 { return number(r[len(r)-segmentSize:], 0) * micro }
+
+// wholeMicros rounds a wait up to the server's resolution, so that waiting it out is enough.
+func wholeMicros(wait int64) int64 {
+	if wait == store.Never {
+		return wait
+	}
+	return (wait + micro - 1) / micro * micro
+}
