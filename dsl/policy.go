@@ -1,0 +1,170 @@
+package dsl
+
+import (
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // small containers have no zone database
+
+	"github.com/penstock-go/penstock/core"
+)
+
+const (
+	fixedWindow   = "fixed_window"
+	slidingWindow = "sliding_window"
+	tokenBucket   = "token_bucket"
+	concurrency   = "concurrency"
+)
+
+// algorithms says which of the attributes that not all algorithms take belong to each.
+var algorithms = map[string]struct {
+	takes    []string
+	sentence string
+}{
+	fixedWindow:   {[]string{"window", "calendar", "timezone"}, "It has a limit, and a window or a calendar."},
+	slidingWindow: {[]string{"window", "segments"}, "It has a limit, a window and segments."},
+	tokenBucket:   {[]string{"refill", "period"}, "It holds limit tokens, and gains refill more each period."},
+	concurrency:   {nil, "It has only a limit, on the requests that run at once."},
+}
+
+func (b *block) decodePolicy() core.Policy {
+	policy := core.Policy{
+		Name:         b.label,
+		Queue:        b.decodeQueue(),
+		Key:          b.get("key").expression(text),
+		When:         b.get("when").expression(boolean),
+		Cost:         b.get("cost").quantity(),
+		Estimate:     b.get("estimate").quantity(),
+		CountStatus:  b.decodeCountStatus(),
+		Ban:          each(b.get("ban"), field.duration),
+		Mode:         choose(b.get("mode"), core.Enforce, core.Shadow, core.Off),
+		BeforeAuth:   b.get("before_auth").boolean(),
+		Scope:        choose(b.get("scope"), core.Shared, core.Instance),
+		OnStoreError: choose(b.get("on_store_error"), core.FailLocal, core.FailAllow, core.FailReject),
+		MaxKeys:      b.get("max_keys").count(),
+		Reject:       b.decodeReject(),
+	}
+	if advertise := b.get("advertise"); advertise.isSet() {
+		if policy.Advertise = core.AdvertiseNever; advertise.boolean() {
+			policy.Advertise = core.AdvertiseAlways
+		}
+	}
+	b.require("limit", "100")
+	var limit int64
+	policy.LimitFrom = b.get("limit").quantity()
+	constant, _ := constantOf(policy.LimitFrom)
+	if n, ok := constant.(float64); ok && n == float64(int64(n)) {
+		limit, policy.LimitFrom = int64(n), core.Expr{}
+	}
+	policy.Algorithm = b.decodeAlgorithm(limit)
+	for _, tier := range b.each("tier", "name") {
+		policy.Tiers = append(policy.Tiers, tier.decodeTier())
+		if policy.Algorithm == nil {
+			b.failed[tier.fieldOf("refill")] = true // it may well be a bucket
+		}
+	}
+	return policy
+}
+
+func (b *block) decodeAlgorithm(limit int64) core.Algorithm {
+	name := choose(b.get("algorithm"), fixedWindow, slidingWindow, tokenBucket, concurrency)
+	misfit := b.dropMisfits(name)
+	window, period := b.get("window").duration(), b.get("period").duration()
+	segments, refill := b.get("segments").smallCount(), b.get("refill").count()
+	calendar := choose(b.get("calendar"), core.Minute, core.Hour, core.Day, core.Week, core.Month)
+	timezone := b.get("timezone").timezone()
+	require := func(attribute, example string) {
+		if misfit && !b.has(attribute) {
+			b.failed[b.fieldOf(attribute)] = true // the misfit's message has named it
+		}
+		b.require(attribute, example)
+	}
+	switch name {
+	case fixedWindow:
+		if !b.has("calendar") {
+			require("window", `"1m"`)
+		} else if calendar == "" {
+			b.failed[b.fieldOf("window")], timezone = true, nil
+		}
+		return core.FixedWindow{Limit: limit, Window: window, Calendar: calendar, Timezone: timezone}
+	case slidingWindow:
+		require("window", `"1m"`)
+		return core.SlidingWindow{Limit: limit, Window: window, Segments: segments}
+	case tokenBucket:
+		require("refill", "10")
+		require("period", `"10s"`)
+		return core.TokenBucket{Limit: limit, Refill: refill, Period: period}
+	case concurrency:
+		return core.Concurrency{Limit: limit}
+	}
+	return nil
+}
+
+// dropMisfits reports and removes the attributes that only other algorithms take.
+func (b *block) dropMisfits(name string) (found bool) {
+	own, known := algorithms[name]
+	for _, other := range algorithms {
+		for _, taken := range other.takes {
+			if attribute := b.attributes[taken]; known && attribute != nil && !slices.Contains(own.takes, taken) {
+				b.fail(taken, attribute.NameRange, "Attribute of another algorithm", "%s takes no %s. %s", name, taken, own.sentence)
+				delete(b.attributes, taken)
+				found = true
+			}
+		}
+	}
+	return found
+}
+
+func (f field) timezone() *time.Location {
+	name := f.nonEmptyText()
+	if name == "" {
+		return nil
+	}
+	if strings.EqualFold(name, "UTC") {
+		return time.UTC
+	}
+	zone, err := time.LoadLocation(name)
+	// Instances that share a quota must agree on when it ends, whatever their own zones are.
+	if err != nil || zone == time.Local {
+		f.fail("Unknown time zone", `Write "UTC", or an IANA name with its capitals, such as "Europe/Berlin" or "America/New_York".`)
+		return nil
+	}
+	return zone
+}
+
+func (b *block) decodeQueue() core.Queue {
+	b = b.one("queue")
+	if b == nil {
+		return core.Queue{}
+	}
+	b.require("limit", "10")
+	return core.Queue{
+		Limit:   b.get("limit").integer(),
+		Order:   choose(b.get("order"), core.OldestFirst, core.NewestFirst),
+		Timeout: b.get("timeout").duration(),
+	}
+}
+
+func (b *block) decodeTier() core.Tier {
+	return core.Tier{
+		Name:   b.label,
+		When:   b.get("when").expression(boolean),
+		Limit:  b.get("limit").quantity(),
+		Refill: b.get("refill").count(),
+		Exempt: b.get("exempt").boolean(),
+	}
+}
+
+func (b *block) decodeCountStatus() []string {
+	f := b.get("count_status")
+	statuses := each(f, func(item field) string {
+		if item.kind == number || item.is(text, `a code such as 401, or a class such as "4xx"`) {
+			return strings.TrimSpace(item.text)
+		}
+		return ""
+	})
+	if f.isSet() && len(statuses) == 0 {
+		f.fail("Empty value", "No response would count. List some, as in [401, 403], or remove count_status to count them all.")
+	}
+	return statuses
+}
