@@ -1,0 +1,85 @@
+package nethttp
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/penstock-go/penstock/core"
+)
+
+// Watch returns the Ending for a hold, and the writer that the handler must use for it to learn what it needs.
+func Watch(w http.ResponseWriter, r *http.Request, hold *core.Hold) (*Ending, http.ResponseWriter) {
+	watcher := &hijackWriter{writer{ResponseWriter: w, ending: Ending{Hold: hold}}}
+	switch {
+	case r.ProtoMajor < 2:
+		w = watcher
+	case hold.NeedsStatus():
+		w = &watcher.writer
+	}
+	return &watcher.ending, w
+}
+
+// writer notes the status, and keeps the optional methods of net/http's own writers.
+type writer struct {
+	http.ResponseWriter
+	ending Ending
+}
+
+func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *writer) WriteHeader(status int) {
+	w.ResponseWriter.WriteHeader(status)
+	w.ending.Sent(status)
+}
+
+func (w *writer) Write(p []byte) (int, error) {
+	w.ending.Sent(http.StatusOK)
+	return w.ResponseWriter.Write(p)
+}
+
+func (w *writer) WriteString(s string) (int, error) {
+	w.ending.Sent(http.StatusOK)
+	return io.WriteString(w.ResponseWriter, s)
+}
+
+func (w *writer) Flush() { _ = w.FlushError() }
+
+func (w *writer) FlushError() error {
+	err := http.NewResponseController(w.ResponseWriter).Flush()
+	if err == nil {
+		w.ending.Sent(http.StatusOK)
+	}
+	return err
+}
+
+func (w *writer) Push(target string, opts *http.PushOptions) error {
+	if pusher, ok := w.ResponseWriter.(http.Pusher); ok {
+		return pusher.Push(target, opts)
+	}
+	return http.ErrNotSupported
+}
+
+// CloseNotify is deprecated, but gin's Stream panics without it.
+func (w *writer) CloseNotify() <-chan bool {
+	if notifier, ok := w.ResponseWriter.(interface{ CloseNotify() <-chan bool }); ok {
+		return notifier.CloseNotify()
+	}
+	return nil
+}
+
+// hijackWriter adds the methods that only HTTP/1 has.
+type hijackWriter struct{ writer }
+
+func (w *hijackWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	return w.ending.Hijack(w.ResponseWriter)
+}
+
+func (w *hijackWriter) ReadFrom(source io.Reader) (int64, error) {
+	n, err := io.Copy(w.ResponseWriter, source)
+	if n > 0 {
+		w.ending.Sent(http.StatusOK)
+	}
+	return n, err
+}
