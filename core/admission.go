@@ -128,7 +128,7 @@ func (a *Admission) Reset(policy string) error {
 		if s.Overflow {
 			return // the budget is shared with strangers
 		}
-		budget = &Budget{at.engine, s.claim}
+		budget = &Budget{engine: at.engine, claim: s.claim}
 		s.charged = s.charged && !s.policy.countsOverTime() // its own reservation goes with the rest
 	})
 	if budget == nil {
@@ -140,7 +140,7 @@ func (a *Admission) Reset(policy string) error {
 // Usage returns the caller's present use of a policy that counted this request.
 func (a *Admission) Usage(policy string) (Stats, error) {
 	var budget *Budget
-	_, err := a.with(policy, func(at *Admission, s *stake) { budget = &Budget{at.engine, s.claim} })
+	_, err := a.with(policy, func(at *Admission, s *stake) { budget = &Budget{engine: at.engine, claim: s.claim} })
 	if err != nil {
 		return Stats{}, err
 	} else if budget == nil {

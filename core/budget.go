@@ -26,10 +26,11 @@ type Stats struct {
 }
 
 // Budget is one key's budget under one policy, as seen from outside a request.
-// Its methods return the store's error if that fails.
+// Its methods return ErrStoreUnavailable if the store fails.
 type Budget struct {
 	engine *Engine
 	claim  claim
+	key    []KeyPart
 }
 
 // Budget finds a caller's budget under a policy. The key is worked out as for a
@@ -50,8 +51,8 @@ func (e *Engine) Budget(policy string, caller Caller) (*Budget, error) {
 	b, t := &Budget{engine: e}, p.tierFor(env)
 	b.claim.size(p, t, t.limit.limit(env), 1)
 	b.claim.Key = p.key.AppendKey(nil, env, plan.ipv6Prefix)
-	byAddress := func(part expr.KeyPart) bool { return part.Source == expr.IP.String() }
-	if env.IP == "" && slices.ContainsFunc(p.key.KeyParts(env, plan.ipv6Prefix), byAddress) {
+	b.key = p.keyParts(env, plan)
+	if env.IP == "" && slices.ContainsFunc(b.key, func(part KeyPart) bool { return part.Source == expr.IP.String() }) {
 		return nil, fmt.Errorf("penstock: policy %q counts by %s, and by ip where a part is empty: give the values for it", policy, p.key)
 	}
 	b.claim.Hash = maphash.Bytes(e.requestSeed, b.claim.Key)
@@ -59,7 +60,7 @@ func (e *Engine) Budget(policy string, caller Caller) (*Budget, error) {
 }
 
 func (e *Engine) limiterBudget(p *policy, key string) *Budget {
-	b := &Budget{engine: e}
+	b := &Budget{engine: e, key: []KeyPart{{Text: key}}}
 	b.claim.size(p, &p.base, p.base.limit.limit(noRequest{}), 1)
 	b.claim.Key, b.claim.Hash = expr.AppendLimiterKey(nil, key), maphash.String(e.limiterSeed, key)
 	return b
@@ -71,6 +72,9 @@ func (p *plan) policyNamed(name string) (*policy, error) {
 	}
 	return nil, errors.New("penstock: " + p.unknownPolicy(name))
 }
+
+// Key describes the budget, as Decision.Key does.
+func (b *Budget) Key() []KeyPart { return b.key }
 
 // op returns a claim on the budget that carries nothing over from a request.
 func (b *Budget) op(verb store.Verb) *claim {

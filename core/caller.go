@@ -58,8 +58,8 @@ func (p *policy) info() PolicyInfo {
 		inputs = appendInputs(inputs, IP().node)
 	}
 	inKey := len(inputs)
-	for _, t := range p.allTiers() {
-		inputs = appendInputs(appendInputs(inputs, t.when), t.limit.computed)
+	for _, n := range p.tierExpressions() {
+		inputs = appendInputs(inputs, n)
 	}
 	return PolicyInfo{Key: Expr{p.key}, KeyInputs: inputs[:inKey:inKey], OtherInputs: inputs[inKey:], InStore: p.inStore}
 }
@@ -75,17 +75,46 @@ func (t *ticket) caller(p *policy) Caller {
 	}
 	t.focus(p)
 	for source := range p.key.Sources() {
-		switch text := strings.Clone(source.Text(v)); {
-		case source.Op == expr.IP || text == "":
-		case source.Op == expr.User:
-			c.User = text
-		case c.Values == nil:
-			c.Values = map[string]string{source.String(): text}
-		default:
-			c.Values[source.String()] = text
+		c.add(source, v)
+	}
+	for _, n := range p.tierExpressions() {
+		for source := range n.Sources() {
+			if source.Op != expr.Claim {
+				c.add(source, v)
+			} else if claim := v.Claim(source.Name); claim != nil {
+				if c.Claims == nil {
+					c.Claims = make(map[string]any)
+				}
+				c.Claims[source.Name] = claim // whole, as it may be a list
+			}
 		}
 	}
 	return c
+}
+
+func (c *Caller) add(source *expr.Node, v *view) {
+	if source.Op == expr.Body && !v.hasBody {
+		return // the decision did not need it
+	}
+	switch text := strings.Clone(source.Text(v)); {
+	case text == "":
+	case source.Op == expr.IP:
+		c.IP = text
+	case source.Op == expr.User:
+		c.User = text
+	case c.Values == nil:
+		c.Values = map[string]string{source.String(): text}
+	default:
+		c.Values[source.String()] = text
+	}
+}
+
+// tierExpressions are those that choose the tier and the limit. Some may be nil.
+func (p *policy) tierExpressions() (nodes []*expr.Node) {
+	for _, t := range p.allTiers() {
+		nodes = append(nodes, t.when, t.limit.computed)
+	}
+	return nodes
 }
 
 func (t *ticket) keyParts(p *policy) []KeyPart {
@@ -93,8 +122,11 @@ func (t *ticket) keyParts(p *policy) []KeyPart {
 		return []KeyPart{{Text: string(t.limiterKey)}}
 	}
 	t.focus(p)
-	var parts []KeyPart
-	for _, part := range p.key.KeyParts(t.request, t.plan.ipv6Prefix) {
+	return p.keyParts(t.request, t.plan)
+}
+
+func (p *policy) keyParts(env expr.Env, in *plan) (parts []KeyPart) {
+	for _, part := range p.key.KeyParts(env, in.ipv6Prefix) {
 		parts = append(parts, KeyPart{part.Source, strings.Clone(part.Text)})
 	}
 	return parts

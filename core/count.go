@@ -1,6 +1,8 @@
 package core
 
 import (
+	"errors"
+	"fmt"
 	"hash/maphash"
 	"time"
 
@@ -9,6 +11,9 @@ import (
 	"github.com/penstock-go/penstock/core/internal/keytable"
 	"github.com/penstock-go/penstock/core/store"
 )
+
+// ErrStoreUnavailable is in every error that comes from a failure of the store.
+var ErrStoreUnavailable = errors.New("penstock: the store is unavailable")
 
 const overflowBudgets = 65_536
 
@@ -138,10 +143,11 @@ func (e *Engine) callStore(ops []*store.Op, now int64) error {
 	}
 	if changed := e.health.record(err); err != nil {
 		e.log.warn("", "penstock: the store is failing; on_store_error is in force", "error", err)
+		return fmt.Errorf("%w: %w", ErrStoreUnavailable, err)
 	} else if changed {
 		e.log.warn("", "penstock: the store answers again")
 	}
-	return err
+	return nil
 }
 
 // correct makes a charged claim into the Settle that corrects it to actual.

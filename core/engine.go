@@ -105,6 +105,14 @@ func (e *Engine) ReloadFrom(read func() (Config, error)) error {
 	return nil
 }
 
+// Validate returns the error that Reload would, and changes nothing.
+func (e *Engine) Validate(cfg Config) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	_, err := e.prepare(cfg)
+	return err
+}
+
 // prepare compiles cfg and checks it against the options and the mounts.
 func (e *Engine) prepare(cfg Config) (*plan, error) {
 	p, err := compile(cfg)
@@ -140,7 +148,7 @@ func (e *Engine) checkDurable(at place, p *policy) {
 		field = "period"
 	}
 	at.in(field).report("Quota without a store",
-		`Every restart would wipe this quota of more than a day. Give the engine a store, or accept the loss with scope = "instance" or core.InMemory().`)
+		`Every restart would wipe this quota of more than a day. Give the engine a store (the gateway: --redis), or accept the loss with scope = "instance" or core.InMemory().`)
 }
 
 // publish hands the ledgers of old on to p, puts p in force, and names the
@@ -168,6 +176,9 @@ func (e *Engine) publish(p, old *plan) (afresh []string) {
 
 // Config returns the config in force. The caller must not change what it refers to.
 func (e *Engine) Config() Config { return e.plan.Load().config }
+
+// Logger is where the engine logs.
+func (e *Engine) Logger() *slog.Logger { return e.log.logger }
 
 // Done is closed by Close, so that what serves the engine can end with it.
 func (e *Engine) Done() <-chan struct{} { return e.done }

@@ -25,6 +25,20 @@ func (e Expr) Err() error {
 // String spells e as a policy file would.
 func (e Expr) String() string { return e.node.String() }
 
+// Constant returns the string, float64 or bool that e always is, if it reads nothing from a request.
+func (e Expr) Constant() (value any, ok bool) {
+	switch n := e.node; {
+	case n == nil || !n.IsConstant():
+	case n.Type == expr.Text:
+		return n.Text(nil), true
+	case n.Type == expr.Number:
+		return n.Number(nil), true
+	case n.Type == expr.Bool:
+		return n.Bool(nil), true
+	}
+	return nil, false
+}
+
 // Inputs spells the values that e reads from a request, each once, as in `ip` or `header("X-Api-Key")`.
 func (e Expr) Inputs() []string { return appendInputs(nil, e.node) }
 

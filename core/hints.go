@@ -58,6 +58,6 @@ func (e *Engine) hintLateAuth(evidence int64, status int) {
 	succeeded := status >= http.StatusOK && status < http.StatusMultipleChoices
 	if succeeded && e.hints.authEvidence.Add(evidence) >= authProof && !e.hints.authSettled.Swap(true) {
 		e.log.logger.Warn("penstock: requests with credentials succeed, but WithIdentity has never found a user, so users are counted by address",
-			"fix", "mount Middleware after authentication, and BeforeAuth ahead of it")
+			"fix", "mount Middleware after authentication, and BeforeAuth ahead of it (the gateway: check its --jwt flags)")
 	}
 }

@@ -1,14 +1,10 @@
 package core
 
 import (
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 )
-
-// ErrStoreUnavailable is in the error of a Lease whose policy fails closed, while the store fails.
-var ErrStoreUnavailable = errors.New("penstock: the store is unavailable")
 
 // RefusedError is a Limiter's refusal.
 type RefusedError struct {

@@ -175,7 +175,7 @@ func (l *Limiter) acquireByTicket(ctx context.Context, lease *Lease, key string,
 	case cancelled:
 		lease.err, lease.claim.charged = ctx.Err(), false
 	case unavailable:
-		lease.err = fmt.Errorf("%w: %w", ErrStoreUnavailable, t.storeErr)
+		lease.err = t.storeErr
 	}
 	limiterTickets.Put(t)
 }

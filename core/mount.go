@@ -54,7 +54,7 @@ func (m MountConfig) check(top place, p *plan) {
 	needsIdentity := func(at place, n *expr.Node) {
 		if n.Reads(expr.User, expr.Claim) {
 			at.report("Identity needed", "%s reads user or claim, but the middleware is not told who is calling. "+
-				"Mount it after authentication with the option WithIdentity.", at.name())
+				"Mount it after authentication with the option WithIdentity (the gateway: its --jwt flags).", at.name())
 		}
 	}
 	needsIdentity(top.in("exempt_when"), p.exemptWhen)

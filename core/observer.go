@@ -3,6 +3,8 @@ package core
 import (
 	"slices"
 	"time"
+
+	"github.com/penstock-go/penstock/core/internal/expr"
 )
 
 // Observer is told what an engine does. A nil function costs nothing. The others
@@ -33,12 +35,23 @@ type Decision struct {
 	policy *policy
 }
 
-// Caller returns the values that the policy's key read, which lead back to the
-// budget through Engine.Budget. It works only while the Observer is being called.
+// Caller returns the values that the policy's key and tiers read, which lead back
+// to the budget through Engine.Budget. It works only while the Observer is being called.
 func (d Decision) Caller() Caller { return d.ticket.caller(d.policy) }
 
 // Key describes the budget that the request used. It works only while the Observer is being called.
 func (d Decision) Key() []KeyPart { return d.ticket.keyParts(d.policy) }
+
+// AppendKey appends bytes that are equal for the same budget of the policy, in any
+// engine. It works only while the Observer is being called.
+func (d Decision) AppendKey(key []byte) []byte {
+	t := d.ticket
+	if t.request == nil {
+		return expr.AppendLimiterKey(key, string(t.limiterKey))
+	}
+	t.focus(d.policy)
+	return d.policy.key.AppendKey(key, t.request, t.plan.ipv6Prefix)
+}
 
 // Observe adds an observer, until stop is called.
 func (e *Engine) Observe(observer Observer) (stop func()) {

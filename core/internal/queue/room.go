@@ -65,6 +65,8 @@ type Waiter struct {
 	cost         int64
 	attempting   bool
 	expired      bool
+	ended        bool
+	notify       func()
 	end          End
 	endedAt      int64
 	timer        func()
@@ -185,6 +187,15 @@ func (r *Room) Join(w *Waiter, place Place, deadline int64) {
 	}
 	l.joining -= place.Cost
 	place.Gate.joining--
+}
+
+// Notify has f called, under the lock, once the wait has ended.
+func (r *Room) Notify(w *Waiter, f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if w.notify = f; w.ended {
+		f()
+	}
 }
 
 // Leave ends a wait, unless an attempt under way decides it first. Done says when.

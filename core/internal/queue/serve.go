@@ -42,6 +42,10 @@ func (r *Room) finish(w *Waiter, end End) {
 	}
 	w.end, w.endedAt = end, r.clock.Now()
 	close(w.done)
+	w.ended = true
+	if w.notify != nil {
+		w.notify()
+	}
 }
 
 // poke has the line served, by this goroutine unless another is at it.
@@ -72,7 +76,7 @@ func (r *Room) serve(l *line) {
 		if l.poked {
 			// Others keep the line busy. Serving it on could hold this goroutine,
 			// which has a request of its own, for ever.
-			go r.resume(l)
+			r.clock.At(r.clock.Now(), func() { r.resume(l) })
 			return
 		}
 		if stays {
