@@ -8,7 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/penstock-go/penstock/cmd/penstock/internal/check"
+	"github.com/penstock-go/penstock/cmd/penstock/internal/explain"
+	"github.com/penstock-go/penstock/cmd/penstock/internal/format"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/terminal"
+	"github.com/penstock-go/penstock/cmd/penstock/internal/test"
 )
 
 // version overrides the module's version: -ldflags "-X main.version=v1.2.3".
@@ -21,7 +25,12 @@ func root() *cobra.Command {
 		Use:     "penstock",
 		Short:   "Know what a rate-limit policy will do before it ships",
 		Version: version,
+		Example: `  penstock check shop.hcl
+  penstock explain shop.hcl "POST /auth/login"
+  penstock test shop.hcl
+  penstock replay shop.hcl access.log`,
 	}
+	cmd.AddCommand(check.Command(), format.Command(), explain.Command(), test.Command())
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		cmd.Version = info.Main.Version
 	}

@@ -1,0 +1,98 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/penstock-go/penstock/cmd/penstock/internal/terminal"
+	"github.com/penstock-go/penstock/core"
+)
+
+// rate puts an algorithm into words, with its own numbers unless a limit or a refill is given.
+func rate(algorithm core.Algorithm, limit string, refill int64) string {
+	or := func(own int64) string { return cmp.Or(limit, strconv.FormatInt(own, 10)) }
+	switch a := algorithm.(type) {
+	case core.FixedWindow:
+		if a.Calendar != "" {
+			return fmt.Sprintf("%s per calendar %s (%s)", or(a.Limit), a.Calendar, a.Timezone)
+		}
+		return fmt.Sprintf("%s per %s", or(a.Limit), period(a.Window))
+	case core.SlidingWindow:
+		return fmt.Sprintf("%s per sliding %s", or(a.Limit), period(a.Window))
+	case core.TokenBucket:
+		return fmt.Sprintf("a burst of %s, then %d per %s", or(a.Limit), cmp.Or(refill, a.Refill), period(a.Period))
+	case core.Concurrency:
+		return or(a.Limit) + " at once"
+	}
+	return fmt.Sprint(algorithm)
+}
+
+// duration uses the largest unit that leaves no fraction.
+func duration(d time.Duration) string {
+	for _, unit := range []struct {
+		length time.Duration
+		name   string
+	}{{24 * time.Hour, "day"}, {time.Hour, "hour"}, {time.Minute, "minute"}, {time.Second, "second"}} {
+		if d%unit.length == 0 {
+			return terminal.Count(int64(d/unit.length), unit.name, unit.name+"s")
+		}
+	}
+	return d.String()
+}
+
+func period(d time.Duration) string { return strings.TrimPrefix(duration(d), "1 ") }
+
+// notes says what a policy does beyond counting.
+func notes(p core.Policy) []string {
+	notes := []string{}
+	add := func(holds bool, format string, args ...any) {
+		if holds {
+			notes = append(notes, fmt.Sprintf(format, args...))
+		}
+	}
+	var bans []string
+	for _, ban := range p.Ban {
+		bans = append(bans, duration(ban))
+	}
+	order := strings.ReplaceAll(string(cmp.Or(p.Queue.Order, core.OldestFirst)), "_", " ")
+	add(p.Mode == core.Off, "off: counts and refuses nothing")
+	add(p.Mode == core.Shadow, "shadow: counts, but never refuses or delays")
+	add(p.When.IsSet(), "only when %s", p.When)
+	add(p.BeforeAuth, "enforced before authentication")
+	add(p.Cost.IsSet(), "a request costs %s", p.Cost)
+	add(p.Estimate.IsSet(), "reserves %s, until the handler settles the real cost", p.Estimate)
+	add(len(p.CountStatus) > 0, "only responses with status %s count", strings.Join(p.CountStatus, " or "))
+	add(p.Queue.Limit > 0, "%d may wait up to %s, %s", p.Queue.Limit, duration(cmp.Or(p.Queue.Timeout, time.Minute)), order)
+	add(len(bans) > 0, "using up the limit brings a ban of %s", strings.Join(bans, ", then "))
+	add(p.Scope == core.Instance, "counted by each instance alone")
+	add(p.OnStoreError == core.FailAllow, "lets requests through if the store fails")
+	add(p.OnStoreError == core.FailReject, "answers 503 if the store fails")
+	add(p.Reject.Status != 0, "refuses with status %d", p.Reject.Status)
+	return notes
+}
+
+// page writes headings, and under each some rows in columns.
+type page struct {
+	*tabwriter.Writer
+	style terminal.Style
+}
+
+func newPage(w io.Writer) page {
+	return page{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), terminal.StyleOf(w)}
+}
+
+func (p page) heading(text string) { fmt.Fprintln(p, p.style.Bold(terminal.Safe(text))) }
+
+func (p page) gap() { fmt.Fprintln(p) }
+
+func (p page) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = terminal.Safe(cell)
+	}
+	fmt.Fprintln(p, "  "+strings.Join(cells, "\t"))
+}
