@@ -43,7 +43,7 @@ func Read(path string) (*Document, error) { return read(path, core.Validate) }
 // Reload puts the policies at path in force. If they have mistakes the old ones
 // stay, and the error is also logged and counted by the engine.
 func Reload(engine *core.Engine, path string) error {
-	return engine.ReloadFrom(func() (core.Config, error) { return configOf(read(path, core.Validate)) })
+	return engine.ReloadFrom(func() (core.Config, error) { return configOf(read(path, engine.Validate)) })
 }
 
 // Format returns a policy or scenario file in the canonical layout. It is an error if its syntax is wrong.

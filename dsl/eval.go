@@ -162,22 +162,17 @@ func (e *evaluator) literal(v cty.Value, at hcl.Range) value {
 
 func (e *evaluator) template(node *hclsyntax.TemplateExpr) value {
 	var joined strings.Builder
-	failed := false
 	for _, part := range e.evalAll(node.Parts) {
 		switch part.kind {
 		case text, number, boolean:
 			joined.WriteString(part.text)
-			continue
 		case invalid:
+			return value{}
 		case request:
-			e.mistake(part.at, "Request in a text", `A text is put together at load, when there is no request. For a key of several parts write a list, as in [ip, header("X-Tenant")].`)
+			return e.mistake(part.at, "Request in a text", `A text is put together at load, when there is no request. For a key of several parts write a list, as in [ip, header("X-Tenant")].`)
 		default:
-			e.mistake(part.at, "Wrong type", "A text can include texts, numbers, true and false, but not %s.", part.describe())
+			return e.mistake(part.at, "Wrong type", "A text can include texts, numbers, true and false, but not %s.", part.describe())
 		}
-		failed = true
-	}
-	if failed {
-		return value{}
 	}
 	return textValue(joined.String())
 }

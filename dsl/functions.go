@@ -144,7 +144,7 @@ func (e *evaluator) result(built core.Expr, at hcl.Range, args []value) value {
 	if err := built.Err(); err != nil {
 		return e.mistake(at, "Invalid expression", "%v.", err)
 	}
-	switch constant, _ := constantOf(built); constant := constant.(type) {
+	switch constant, _ := built.Constant(); constant := constant.(type) {
 	case string:
 		return textValue(constant)
 	case bool:

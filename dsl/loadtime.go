@@ -26,6 +26,7 @@ func (e *evaluator) env(at hcl.Range, name value, defaults []value) value {
 		return v
 	}
 	fallback := defaults[0]
+	fallback.fromEnv = true
 	switch {
 	case fallback.kind == list && isSet:
 		return v.asList()

@@ -52,7 +52,7 @@ func (b *block) decodePolicy() core.Policy {
 	b.require("limit", "100")
 	var limit int64
 	policy.LimitFrom = b.get("limit").quantity()
-	constant, _ := constantOf(policy.LimitFrom)
+	constant, _ := policy.LimitFrom.Constant()
 	if n, ok := constant.(float64); ok && n == float64(int64(n)) {
 		limit, policy.LimitFrom = int64(n), core.Expr{}
 	}

@@ -30,8 +30,8 @@ var schemas = map[string]schema{
 		[]string{"queue", "tier", "reject"},
 	},
 	"route":  {"in a route", []string{"policies", "exempt", "inherit", "cost"}, nil},
-	"tier":   {"in a policy's tier", []string{"when", "limit", "refill", "exempt"}, nil},
-	"queue":  {"in a policy's queue block", []string{"limit", "order", "timeout"}, nil},
+	"tier":   {"in a tier", []string{"when", "limit", "refill", "exempt"}, nil},
+	"queue":  {"in a queue block", []string{"limit", "order", "timeout"}, nil},
 	"reject": {"in a reject block", []string{"status", "content_type", "body"}, nil},
 }
 

@@ -120,7 +120,7 @@ func (w *watcher) poll(now time.Time) {
 	if w.read(now) {
 		return
 	}
-	cfg, err := w.seen.config(w.path, core.Validate)
+	cfg, err := w.seen.config(w.path, w.engine.Validate)
 	if err == nil && still < longQuiet && drops(w.engine.Config(), cfg) {
 		w.quiet = longQuiet
 		return
@@ -133,7 +133,7 @@ func (w *watcher) awaitWriter(file string, now time.Time) {
 	if w.closedSince = now; now.Sub(w.stillSince) < patience || w.complained {
 		return
 	}
-	w.complained = true
+	w.complained, w.handled = true, nil // whatever the writer leaves is reloaded, which clears the error
 	_ = w.engine.ReloadFrom(func() (core.Config, error) {
 		return core.Config{}, Diagnostics{{
 			File: file, Summary: "File still being written",

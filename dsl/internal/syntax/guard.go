@@ -32,6 +32,8 @@ type frame struct {
 	closer byte   // '"' for a quoted text, '\n' for a heredoc
 	marker []byte // a heredoc's
 	pieces int
+	// indexed says that the operand being read has had a "]", so that a "[" nests it deeper.
+	indexed bool
 	// operators counts those that the expression being read is inside of, by precedence.
 	operators [tightest + 1]int
 }
@@ -48,7 +50,7 @@ const (
 )
 
 var (
-	longOperators  = map[string]int{"||": either, "&&": both, "==": equality, "!=": equality, "<=": comparison, ">=": comparison}
+	longOperators  = map[string]int{"||": either, "&&": both, "==": equality, "!=": equality, "<=": comparison, ">=": comparison, "::": tightest}
 	shortOperators = map[byte]int{
 		'?': conditional, '<': comparison, '>': comparison, '+': sum, '-': sum,
 		'*': product, '/': product, '%': product, '!': tightest, '.': tightest,
@@ -115,6 +117,7 @@ func (g *guard) endOperators(from int) {
 		g.depth -= count
 	}
 	clear(ended)
+	g.top().indexed = false
 }
 
 func (g *guard) stepCode() {
@@ -142,6 +145,9 @@ func (g *guard) stepCode() {
 	case c == '"':
 		g.open('"', 1)
 	case c == '(' || c == '[' || c == '{':
+		if c == '[' && g.top().indexed {
+			g.operator(tightest, 0)
+		}
 		g.open(")]}"[strings.IndexByte("([{", c)], 1)
 	case c == ')' || c == ']' || c == '}':
 		g.closeBracket(c)
@@ -176,9 +182,7 @@ func (g *guard) closeBracket(c byte) {
 		g.fail(top.start, "Unclosed bracket", fmt.Sprintf("A %q comes before this is closed. Add the %q.", c, top.closer))
 	default:
 		g.close()
-		if bytes.HasPrefix(bytes.TrimLeft(g.text[g.at:], " \t\n"), []byte("[")) {
-			g.operator(tightest, 0) // one index after another
-		}
+		g.top().indexed = c == ']'
 	}
 }
 

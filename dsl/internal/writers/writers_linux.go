@@ -86,6 +86,8 @@ func leased(file string) (writing, known bool) {
 	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
 		return false, false // these refuse whenever the server has not delegated the file
 	}
+	// A writer that arrives during the lease raises a signal. Go programs get this one all the time.
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETSIG, int(unix.SIGURG))
 	if _, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK); err != nil {
 		writing = errors.Is(err, unix.EAGAIN)
 		return writing, writing

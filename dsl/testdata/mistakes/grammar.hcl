@@ -1,0 +1,5 @@
+route "/a" { policies = [policy.a], cost = 2 }
+
+policy "a" {
+  limit: 5
+}

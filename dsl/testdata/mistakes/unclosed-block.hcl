@@ -1,0 +1,4 @@
+policy "a" {
+  limit = 5
+
+route "/a" { policies = [policy.a] }

@@ -1,0 +1,4 @@
+policy "a" {
+  algorithm = "fixed_window
+  limit     = 5
+}
