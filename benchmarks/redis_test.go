@@ -52,8 +52,8 @@ var redisAlgorithms = []struct {
 	{"concurrency", core.Concurrency{Limit: redisLimit}},
 }
 
-// penstockOnRedis fails closed, so that no decision made in this process can pass for one of Redis's.
-func penstockOnRedis(b *testing.B, client redis.UniversalClient, algorithm core.Algorithm) redisDecider {
+// redisPenstock fails closed, so that no decision made in this process can pass for one of Redis's.
+func redisPenstock(b *testing.B, client redis.UniversalClient, algorithm core.Algorithm) redisDecider {
 	policy := core.Policy{Name: "api", Algorithm: algorithm, Key: core.IP(), OnStoreError: core.FailReject}
 	store := redisstore.New(client, "bench", redisstore.WithTimeout(5*time.Second))
 	engine, err := core.New(core.Config{Policies: []core.Policy{policy}}, core.WithStore(store))
@@ -68,7 +68,7 @@ func penstockOnRedis(b *testing.B, client redis.UniversalClient, algorithm core.
 	}
 }
 
-func ululeOnRedis(b *testing.B, client ululeredis.Client) redisDecider {
+func redisUlule(b *testing.B, client ululeredis.Client) redisDecider {
 	store, err := ululeredis.NewStore(client)
 	redisMust(b, err)
 	limiter := ulule.New(store, ulule.Rate{Limit: redisLimit, Period: time.Minute})
@@ -78,7 +78,7 @@ func ululeOnRedis(b *testing.B, client ululeredis.Client) redisDecider {
 	}
 }
 
-func redisRateOnRedis(client redis.Cmdable) redisDecider {
+func redisRate(client redis.Cmdable) redisDecider {
 	limiter, limit := redis_rate.NewLimiter(client), redis_rate.Limit{Burst: redisLimit, Rate: 1000, Period: time.Minute}
 	return func(ctx context.Context, key string) error {
 		result, err := limiter.Allow(ctx, key, limit)
@@ -95,17 +95,17 @@ func BenchmarkRedis(b *testing.B) {
 		name   string
 		decide redisDecider
 	}{
-		{"penstock_fixed_window", penstockOnRedis(b, server.Client(), redisAlgorithms[0].Algorithm)},
-		{"penstock_token_bucket", penstockOnRedis(b, server.Client(), redisAlgorithms[2].Algorithm)},
-		{"ulule", ululeOnRedis(b, server.Client())},
-		{"ulule_pipelined", ululeOnRedis(b, pipelined)},
-		{"redis_rate", redisRateOnRedis(server.Client())},
-		{"redis_rate_pipelined", redisRateOnRedis(pipelined)},
+		{"penstock", redisPenstock(b, server.Client(), redisAlgorithms[0].Algorithm)},
+		{"penstock_bucket", redisPenstock(b, server.Client(), redisAlgorithms[2].Algorithm)},
+		{"ulule", redisUlule(b, server.Client())},
+		{"ulule_pipelined", redisUlule(b, pipelined)},
+		{"redis_rate", redisRate(server.Client())},
+		{"redis_rate_pipelined", redisRate(pipelined)},
 	}
 	for _, load := range []struct{ callers, keys int }{{256, 10_000}, {256, 1}, {1, 10_000}} {
 		for _, limiter := range limiters {
-			b.Run(fmt.Sprintf("callers=%d/keys=%d/%s", load.callers, load.keys, limiter.name), func(b *testing.B) {
-				loadRedis(b, limiter.decide, load.callers, load.keys, server)
+			b.Run(fmt.Sprintf("%d_callers_%d_keys/%s", load.callers, load.keys, limiter.name), func(b *testing.B) {
+				redisLoad(b, limiter.decide, load.callers, load.keys, server)
 			})
 		}
 	}
@@ -115,18 +115,18 @@ func BenchmarkRedis(b *testing.B) {
 func BenchmarkRedisSizing(b *testing.B) {
 	server := redistest.Start(b)
 	for _, algorithm := range redisAlgorithms {
-		decide := penstockOnRedis(b, server.Client(), algorithm.Algorithm)
+		decide := redisPenstock(b, server.Client(), algorithm.Algorithm)
 		for _, callers := range []int{1, 16, 256} {
-			b.Run(fmt.Sprintf("%s/callers=%d", algorithm.name, callers), func(b *testing.B) {
-				loadRedis(b, decide, callers, 10_000, server)
+			b.Run(fmt.Sprintf("%s/%d_callers", algorithm.name, callers), func(b *testing.B) {
+				redisLoad(b, decide, callers, 10_000, server)
 			})
 		}
 	}
 	cluster := redistest.StartCluster(b)
-	decide := penstockOnRedis(b, cluster.Client(), redisAlgorithms[0].Algorithm)
+	decide := redisPenstock(b, cluster.Client(), redisAlgorithms[0].Algorithm)
 	for _, callers := range []int{256, 4096} {
-		b.Run(fmt.Sprintf("cluster/callers=%d", callers), func(b *testing.B) {
-			loadRedis(b, decide, callers, 10_000, cluster.Nodes...)
+		b.Run(fmt.Sprintf("cluster/%d_callers", callers), func(b *testing.B) {
+			redisLoad(b, decide, callers, 10_000, cluster.Nodes...)
 		})
 	}
 }
@@ -137,17 +137,17 @@ func BenchmarkRedisMemory(b *testing.B) {
 	for _, algorithm := range redisAlgorithms[:2] {
 		b.Run(algorithm.name, func(b *testing.B) {
 			server := redistest.Start(b)
-			decide := penstockOnRedis(b, server.Client(), algorithm.Algorithm)
+			decide := redisPenstock(b, server.Client(), algorithm.Algorithm)
 			empty := redisInfo(b, server, "Memory", "used_memory")
 			for b.Loop() {
-				decideOnRedis(b, decide, 256, redisKeys(keys), 2*keys)
+				redisDecide(b, decide, 256, redisKeys(keys), 2*keys)
 			}
 			b.ReportMetric((redisInfo(b, server, "Memory", "used_memory")-empty)/keys, "redis-B/key")
 		})
 	}
 }
 
-func loadRedis(b *testing.B, decide redisDecider, callers, keyCount int, servers ...*redistest.Server) {
+func redisLoad(b *testing.B, decide redisDecider, callers, keyCount int, servers ...*redistest.Server) {
 	cpuSeconds := func() (sum float64) {
 		for _, server := range servers {
 			sum += redisInfo(b, server, "CPU", "used_cpu_user") + redisInfo(b, server, "CPU", "used_cpu_sys")
@@ -155,16 +155,16 @@ func loadRedis(b *testing.B, decide redisDecider, callers, keyCount int, servers
 		return sum
 	}
 	keys := redisKeys(keyCount)
-	decideOnRedis(b, decide, 256, keys, max(keyCount, 256)) // connections, scripts and keys exist from here on
+	redisDecide(b, decide, 256, keys, max(keyCount, 256)) // connections, scripts and keys exist from here on
 	before := cpuSeconds()
 	b.ResetTimer()
-	decideOnRedis(b, decide, callers, keys, b.N)
+	redisDecide(b, decide, callers, keys, b.N)
 	b.StopTimer()
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "decisions/s")
 	b.ReportMetric((cpuSeconds()-before)*1e9/float64(b.N), "redis-ns/op")
 }
 
-func decideOnRedis(b *testing.B, decide redisDecider, callers int, keys []string, decisions int) {
+func redisDecide(b *testing.B, decide redisDecider, callers int, keys []string, decisions int) {
 	var next atomic.Int64
 	var wg sync.WaitGroup
 	for range callers {

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 
@@ -56,6 +57,11 @@ func newBatch(script *script, size int) *batch {
 		keys: make([]keyID, 0, size), entries: make([]entry, 0, size),
 	}
 }
+
+func (b *batch) full() bool { return len(b.entries) >= fullBatch || b.steps >= fullRuns }
+
+// lone reports whether the batch holds just one call.
+func (b *batch) lone() bool { return b.steps == b.entries[0].following+1 }
 
 // place is where a batch has a key, and the latest entry on it.
 type place struct {
@@ -118,7 +124,9 @@ func (s *Store) call(ctx context.Context, client redis.UniversalClient, b *batch
 	err := client.Process(ctx, cmd)
 	if err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") {
 		cmd = onceCmd{redis.NewStringCmd(ctx, append([]any{"eval", b.script.text}, args[2:]...)...)}
-		err = client.Process(ctx, cmd)
+		if err = client.Process(ctx, cmd); redis.HasErrorPrefix(err, "Error compiling script") {
+			err = fmt.Errorf("the server must be Redis 7 or later, or Valkey: %w", err)
+		}
 	}
 	if err != nil {
 		return nil, err

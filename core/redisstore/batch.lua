@@ -75,14 +75,13 @@ while position <= #entries do
   end
   local record, keptAt, keptUsed, keptExtra, expires, more = records[k], 0, 0, 0, 0, 0
   local banEnd, level, pending, log, dirty = 0, 0, 0, '', verb > 1
-  if record then
-    keptAt, keptUsed, keptExtra, expires, more = read('<ddddH', record)
-    if more == 0 then -- neither a penalty nor a log
-    elseif more % 2 == 0 then
-      log = sub(record, 35)
-    else
-      log, banEnd, level, pending = sub(record, 59), read('<ddd', record, 35)
-    end
+  if record and #record >= 34 then keptAt, keptUsed, keptExtra, expires, more = read('<ddddH', record) end
+  if not record or #record ~= 34 + 8 * more then -- a value that is no record must not fail the whole batch
+    record, keptUsed, expires = false, 0, 0
+  elseif more % 2 == 1 then
+    log, banEnd, level, pending = sub(record, 59), read('<ddd', record, 35)
+  elseif more > 0 then
+    log = sub(record, 35)
   end
 
   -- Refund to a fixed window or a bucket, as it was stored.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -12,6 +13,7 @@ import (
 // Connect returns a client for a URL, without contacting Redis:
 //
 //	redis://user:password@host:6379/0                          one server
+//	unix:///run/redis.sock                                     one server
 //	redis://host:6379?addr=host2:6379                          Cluster
 //	redis+cluster://host:6379                                  Cluster, from one address
 //	redis://host:26379?master_name=main&addr=host2:26379       Sentinel
@@ -35,7 +37,7 @@ func connect(address string) (redis.UniversalClient, error) {
 	}
 	u, err := url.Parse(address)
 	// A password with a bare / ? or # spills into these parts, and from there into messages.
-	if err != nil || u.Host == "" || strings.Contains(address, "#") || strings.Contains(u.Path+u.RawQuery, "@") {
+	if err != nil || u.Host == "" && u.Scheme != "unix" || strings.Contains(address, "#") || strings.Contains(u.Path+u.RawQuery, "@") {
 		return nil, errMalformed
 	}
 	query, err := url.ParseQuery(u.RawQuery)
@@ -44,8 +46,8 @@ func connect(address string) (redis.UniversalClient, error) {
 	}
 	scheme, mode, _ := strings.Cut(u.Scheme, "+")
 	u.Scheme = strings.Replace(scheme, "valkey", "redis", 1)
-	if u.Scheme != "redis" && u.Scheme != "rediss" || mode != "" && mode != "cluster" && mode != "sentinel" {
-		return nil, errors.New("the scheme must be redis, rediss, valkey or valkeys, with +cluster or +sentinel if need be")
+	if !slices.Contains([]string{"redis", "rediss", "unix"}, u.Scheme) || !slices.Contains([]string{"", "cluster", "sentinel"}, mode) {
+		return nil, errors.New("the scheme must be redis, rediss, valkey, valkeys or unix, with +cluster or +sentinel if need be")
 	}
 
 	var client redis.UniversalClient

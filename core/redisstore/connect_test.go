@@ -14,8 +14,9 @@ import (
 func TestConnectReadsEachKindOfURL(t *testing.T) {
 	t.Parallel()
 	for address, want := range map[string]string{
-		" 127.0.0.1:1\n":                                 "127.0.0.1:1 db 0 tls false",
+		"127.0.0.1:1":                                    "127.0.0.1:1 db 0 tls false",
 		"REDIS://:pw@127.0.0.1:1/2":                      "127.0.0.1:1 db 2 tls false",
+		"unix:///nowhere/redis.sock?db=1":                "/nowhere/redis.sock db 1 tls false",
 		"valkey://127.0.0.1:1":                           "127.0.0.1:1 db 0 tls false",
 		"valkeys://127.0.0.1:1?dial_timeout=1s":          "127.0.0.1:1 db 0 tls true",
 		"redis://127.0.0.1:1?addr=127.0.0.1:2":           "cluster [127.0.0.1:1 127.0.0.1:2] tls false",
@@ -23,7 +24,7 @@ func TestConnectReadsEachKindOfURL(t *testing.T) {
 		"redis://127.0.0.1:1/3?master_name=m":            "FailoverClient db 3 tls false",
 		"valkey+sentinel://127.0.0.1:1?master_name=main": "FailoverClient db 0 tls false",
 	} {
-		client, err := Connect(address)
+		client, err := Connect(" " + address + "\n")
 		must(t, err)
 		var got string
 		switch client := client.(type) {

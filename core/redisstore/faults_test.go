@@ -113,11 +113,7 @@ func TestSettlementThatWasNotSentIsMadeLater(t *testing.T) {
 		expectFailure(t, s, then(op, store.Settle, 11))
 	}
 	line.refuse.Store(false)
-	redistest.Eventually(t, "nothing is owed", func() bool {
-		s.arrears.mu.Lock()
-		defer s.arrears.mu.Unlock()
-		return s.arrears.count == 0
-	})
+	awaitArrears(t, s)
 	expect(t, "use", used(t, client, hourly, "ann"), 1+2*maxStrikes*10)
 }
 

@@ -79,6 +79,15 @@ func used(t testing.TB, client redis.UniversalClient, rule *store.Rule, key stri
 	return insist(t, patient(client, "test"), then(take(rule, key, 1), store.Check, 0)).Used
 }
 
+func awaitArrears(t testing.TB, s *Store) {
+	t.Helper()
+	redistest.Eventually(t, "nothing is owed", func() bool {
+		s.arrears.mu.Lock()
+		defer s.arrears.mu.Unlock()
+		return s.arrears.count == 0
+	})
+}
+
 func limiter(t testing.TB, s *Store, policy core.Policy) *core.Limiter {
 	t.Helper()
 	l, err := core.NewLimiter(policy, core.WithStore(s), core.WithLogger(slog.New(slog.DiscardHandler)))

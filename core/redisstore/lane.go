@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	// fullBatch steps close a batch. It must stay below outcomeFits.
-	fullBatch = 128
+	// A batch is full at fullBatch entries, or at fullRuns steps where runs make
+	// them cheap. The length of a run must stay below outcomeFits.
+	fullBatch = 64
+	fullRuns  = 128
 	// maxFlights lets Redis work on one full batch while the callers of another go on.
 	maxFlights = 4
 	// A lane is calm after calmAfter lone calls in a row that each took under 1/calmShare of the timeout.
@@ -55,7 +57,7 @@ func (l *lane) submit(steps []step) {
 		}
 		return
 	}
-	if n := len(l.waiting); n == 0 || l.waiting[n-1].steps >= fullBatch {
+	if n := len(l.waiting); n == 0 || l.waiting[n-1].full() {
 		l.waiting = append(l.waiting, newBatch(usualScript, l.lastSize))
 		if l.places == nil {
 			l.places = make(map[keyID]place)
@@ -102,7 +104,7 @@ func (l *lane) departLocked() *batch {
 		return nil
 	}
 	b := l.waiting[0]
-	if l.flights >= maxFlights || l.flights > 0 && b.steps < fullBatch {
+	if l.flights >= maxFlights || l.flights > 0 && !b.full() {
 		return nil
 	}
 	l.waiting = slices.Delete(l.waiting, 0, 1)
@@ -125,7 +127,7 @@ func (l *lane) land(b *batch, reply []byte, err error) (next *batch) {
 	if l.carried == b {
 		l.carried = nil
 	}
-	if l.calm++; err != nil || b.steps > b.entries[0].following+1 || time.Since(b.left) > l.store.timeout/calmShare {
+	if l.calm = min(l.calm+1, calmAfter); err != nil || !b.lone() || time.Since(b.left) > l.store.timeout/calmShare {
 		l.calm = 0
 	}
 	if unreachable {

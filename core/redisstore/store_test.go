@@ -2,6 +2,8 @@ package redisstore
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -9,6 +11,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/internal/calendar"
 	"github.com/penstock-go/penstock/core/store"
 	"github.com/penstock-go/penstock/internal/redistest"
@@ -55,10 +58,18 @@ func TestWaitingDecisionsShareOneCall(t *testing.T) {
 	granted := map[string]bool{}
 	for _, op := range results {
 		if op.Fits {
-			granted[fmt.Sprint(op.Key, op.Used)] = true
+			granted[fmt.Sprint(string(op.Key), ":", op.Used)] = true
 		}
 	}
 	expect(t, "grants, each with a count of its own", len(granted), 60)
+}
+
+func TestEngineKeepsItsKeyNames(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	s := patient(client, "shop")
+	limiter(t, s, core.Policy{Name: "api", Algorithm: core.FixedWindow{Limit: 1, Window: time.Hour}}).Try(t.Context(), "ann", 1)
+	expect(t, "keys", strings.Join(client.Keys(t.Context(), "*").Val(), " "), keyName(s, "api fixed_window ip", "\xffann"))
 }
 
 // TestFormat holds the promise that docs/redis.md makes.
@@ -88,6 +99,39 @@ func TestKeysAreApart(t *testing.T) {
 		s := patient(client, namespace)
 		for _, op := range []*store.Op{take(&a, "bc", 1), take(&ab, "c", 1), take(&a, "", 1), take(&a, strings.Repeat("}", 1<<20), 1)} {
 			expect(t, "the first request of a key fits", do(t, s, op).Fits, true)
+		}
+	}
+}
+
+func TestForeignValueCountsAsNoUse(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	client := server.Client()
+	s := patient(client, "test")
+	for _, value := range []string{"0", strings.Repeat("x", recordHead), strings.Repeat("x", 100)} {
+		server.Do("set", keyName(s, "hourly", "ann"), value)
+		expect(t, "use", used(t, client, hourly, "ann"), 0)
+		expect(t, "use after a take", do(t, s, take(hourly, "ann", 1)).Used, 1)
+		expect(t, "the key expires", client.TTL(t.Context(), keyName(s, "hourly", "ann")).Val() > 0, true)
+	}
+}
+
+func TestDocumentedPermissionsSuffice(t *testing.T) {
+	t.Parallel()
+	docs, err := os.ReadFile("../../docs/redis.md")
+	must(t, err)
+	rules := regexp.MustCompile(`(?m)^ACL SETUSER (.*)$`).FindSubmatch(docs)
+	expect(t, "the docs have an ACL", rules != nil, true)
+	server := redistest.Start(t, "user "+string(rules[1]))
+	client, err := Connect("redis://shop:PASSWORD@" + server.Addr)
+	must(t, err)
+	defer client.Close()
+	for seed := range uint64(20) {
+		w := newTwins(t, client, seed)
+		for range 50 {
+			w.tick()
+			w.decide()
+			w.settle()
 		}
 	}
 }
