@@ -56,7 +56,9 @@ func everywhere(policies ...core.Policy) core.Config {
 	return cfg
 }
 
-func perMinute(limit int64) core.Algorithm { return core.FixedWindow{Limit: limit, Window: time.Minute} }
+func perMinute(limit int64) core.Algorithm {
+	return core.FixedWindow{Limit: limit, Window: time.Minute}
+}
 
 func (r *rig) limiter() *core.Limiter { return must(r.Limiter("p")) }
 

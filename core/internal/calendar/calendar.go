@@ -85,18 +85,22 @@ func (c *Calendar) Bounds(at int64) (start, end int64) {
 
 // clockBounds treats an hour that the clocks repeat as a period of its own.
 func (c *Calendar) clockBounds(t time.Time) (start, end int64) {
-	_, offset := t.Zone()
-	shift := time.Duration(offset) * time.Second
+	shift := offset(t)
 	from := t.Add(shift).Truncate(c.unit.Length()).Add(-shift)
 	to := from.Add(c.unit.Length())
-	zoneFrom, zoneTo := t.ZoneBounds()
-	if from.Before(zoneFrom) {
-		from = zoneFrom
+	// ZoneBounds may also name the turn of a year, so go by whether the offset really differs.
+	if offset(from) != shift {
+		from, _ = t.ZoneBounds()
 	}
-	if zoneTo.After(t) && zoneTo.Before(to) {
-		to = zoneTo
+	if offset(to.Add(-1)) != shift {
+		_, to = t.ZoneBounds()
 	}
 	return from.UnixNano(), to.UnixNano()
+}
+
+func offset(t time.Time) time.Duration {
+	_, seconds := t.Zone()
+	return time.Duration(seconds) * time.Second
 }
 
 // dawn is the first instant at which the zone's clocks show the given date or
@@ -104,8 +108,7 @@ func (c *Calendar) clockBounds(t time.Time) (start, end int64) {
 func (c *Calendar) dawn(date time.Time) int64 {
 	from := date.Add(-24 * time.Hour).In(c.zone)
 	for {
-		_, offset := from.Zone()
-		midnight := date.Add(-time.Duration(offset) * time.Second)
+		midnight := date.Add(-offset(from))
 		if midnight.Before(from) {
 			return from.UnixNano()
 		}

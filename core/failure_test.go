@@ -1,0 +1,86 @@
+package core_test
+
+import (
+	"errors"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/store"
+)
+
+// faultyStore is a real store behind a switch, which can also run something during a call.
+type faultyStore struct {
+	store.Store
+	down   atomic.Bool
+	during func()
+}
+
+func (s *faultyStore) Do(ops []*store.Op, at time.Time) error {
+	if s.down.Load() {
+		return errors.New("switched off")
+	}
+	if during := s.during; during != nil {
+		s.during = nil
+		during()
+	}
+	return s.Store.Do(ops, at)
+}
+
+func TestStoreErrorModes(t *testing.T) {
+	newStore := redisStores(t)
+	for mode, statuses := range map[core.StoreErrorMode][]int{
+		core.FailLocal:  {200, 200, 429},
+		core.FailAllow:  {200, 200, 200},
+		core.FailReject: {503, 503, 503},
+	} {
+		s := &faultyStore{Store: newStore()}
+		r := newRig(t, everywhere(core.Policy{Algorithm: perMinute(2), OnStoreError: mode}), core.WithStore(s))
+		r.expect(request{}, 200)
+		s.down.Store(true)
+		r.expect(request{}, statuses...)
+		equal(t, "failing", r.Metrics().Store.Failing, true)
+		equal(t, "log lines", r.log.count("store is failing"), 1)
+		equal(t, "Limiter fails closed", errors.Is(r.limiter().Try(ctx, "key", 1).Err(), core.ErrStoreUnavailable), mode == core.FailReject)
+		s.down.Store(false)
+		r.expect(request{}, 200, 429)
+		equal(t, "failing after recovery", r.Metrics().Store.Failing, false)
+	}
+}
+
+func TestBansOutliveTheStore(t *testing.T) {
+	s := &faultyStore{Store: redisStores(t)()}
+	r := newRig(t, everywhere(core.Policy{Algorithm: perMinute(1), Ban: []time.Duration{time.Hour}}), core.WithStore(s))
+	r.expect(request{}, 200, 429)
+	s.down.Store(true)
+	r.clock.Advance(59 * time.Minute)
+	equal(t, "Retry-After", r.expect(request{}, 429).header("Retry-After"), "60")
+}
+
+func TestReleaseGoesWhereThePermitCameFrom(t *testing.T) {
+	s := &faultyStore{Store: redisStores(t)()}
+	r := newRig(t, everywhere(core.Policy{Algorithm: core.Concurrency{Limit: 1}, Key: core.IP()}), core.WithStore(s))
+	shared := r.expect(request{}, 200)
+	s.down.Store(true)
+	local := r.expect(request{}, 200)
+	s.down.Store(false)
+	local.finish(200)
+	r.expect(request{}, 429)
+	shared.finish(200)
+	r.expect(request{}, 200).finish(200)
+}
+
+func TestMixedScopesAreAllOrNothing(t *testing.T) {
+	s := &faultyStore{Store: redisStores(t)()}
+	r := newRig(t, everywhere(
+		core.Policy{Name: "fleet", Algorithm: perMinute(1), Key: core.User()},
+		core.Policy{Name: "here", Algorithm: perMinute(2), Key: core.Everyone(), Scope: core.Instance},
+	), core.WithStore(s))
+	used := func(user string) int64 { return must(must(r.Budget("fleet", core.Caller{User: user})).Stats()).Used }
+	r.expect(request{user: "ann"}, 200, 429, 429)
+	s.during = func() { r.expect(request{user: "cat"}, 200) } // takes the last local permit while bob is at the store
+	r.expect(request{user: "bob"}, 429, 429)
+	equal(t, "bob's use", used("bob"), 0)
+	equal(t, "cat's use", used("cat"), 1)
+}

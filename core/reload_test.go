@@ -1,0 +1,84 @@
+package core_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/penstock-go/penstock/core"
+)
+
+func TestReloadKeepsWaitersAndPermits(t *testing.T) {
+	slots := func(limit int64) core.Config {
+		return everywhere(core.Policy{Algorithm: core.Concurrency{Limit: limit}, Key: core.IP(), Queue: core.Queue{Limit: 5}})
+	}
+	r := newRig(t, slots(1))
+	holder, first, second := r.send(request{}), r.send(request{}), r.send(request{})
+	r.reload(slots(2))
+	equal(t, "first waiter", first.status(), 200)
+	equal(t, "second waiter", second.status(), 0)
+	holder.finish(200)
+	equal(t, "second waiter, after a permit from before came back", second.status(), 200)
+}
+
+func TestChangedKeyStartsAfresh(t *testing.T) {
+	keyed := func(key core.Expr) core.Config {
+		return everywhere(core.Policy{Algorithm: perMinute(1), Key: key, Queue: core.Queue{Limit: 1}})
+	}
+	r := newRig(t, keyed(core.IP()))
+	waiter := r.expect(request{user: "ann"}, 200, 0)
+	r.reload(keyed(core.List(core.IP())))
+	equal(t, "waiter, with the same key spelt anew", waiter.status(), 0)
+	r.reload(keyed(core.User()))
+	equal(t, "waiter, decided anew", waiter.status(), 200)
+	equal(t, "log lines", r.log.count("starts afresh"), 1)
+	r.expect(request{user: "ann"}, 0)
+}
+
+func TestSwitchingOffFreesWaitersAndKeepsUse(t *testing.T) {
+	cfg := everywhere(core.Policy{Algorithm: perMinute(1), Queue: core.Queue{Limit: 1}})
+	r := newRig(t, cfg)
+	r.limiter().Try(ctx, "key", 1)
+	waiter, job := r.expect(request{}, 200, 0), startWait(r.limiter(), "key", 1)
+	cfg.Disabled = true
+	r.reload(cfg)
+	equal(t, "waiter", waiter.status(), 200)
+	equal(t, "headers", len(waiter.Headers()), 0)
+	equal(t, "job", job.result(t), nil)
+	cfg.Disabled = false
+	r.reload(cfg)
+	r.expect(request{}, 0)
+}
+
+func TestLongerWindowRevivesNoUse(t *testing.T) {
+	window := func(d time.Duration) core.Config {
+		return everywhere(core.Policy{Algorithm: core.FixedWindow{Limit: 1, Window: d}})
+	}
+	r := newRig(t, window(time.Second))
+	r.expect(request{user: "ann"}, 200)
+	r.clock.Advance(time.Second)
+	r.expect(request{user: "bob"}, 200)
+	r.reload(window(time.Hour))
+	r.expect(request{user: "ann"}, 200)
+	r.clock.Advance(time.Minute)
+	r.expect(request{user: "bob"}, 429)
+	r.reload(window(time.Minute))
+	r.expect(request{user: "bob"}, 200)
+}
+
+func TestReloadThatBreaksAMountIsRefused(t *testing.T) {
+	r := newRig(t, everywhere(core.Policy{Algorithm: perMinute(1)}))
+	must(r.Mount(core.MountConfig{Require: "p"}))
+	r.expect(request{}, 200)
+	for want, cfg := range map[string]core.Config{
+		`no policy "p"`: everywhere(core.Policy{Name: "q", Algorithm: perMinute(9)}),
+		"WithIdentity":  everywhere(core.Policy{Algorithm: perMinute(9), Key: core.User()}),
+		"No policy":     {},
+	} {
+		if err := r.Reload(cfg); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+	r.expect(request{}, 429)
+	equal(t, "failed reloads", r.Metrics().Reloads.Failed, 3)
+}
