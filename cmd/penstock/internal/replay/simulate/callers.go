@@ -1,0 +1,107 @@
+package simulate
+
+import (
+	"cmp"
+	"maps"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/penstock-go/penstock/core"
+)
+
+const (
+	// mostSampled and mostRanked bound the callers that are kept for each policy.
+	mostSampled = 200_000
+	mostRanked  = 20_000
+	longestName = 200
+)
+
+// callerID stands for a key. It is the same in every engine and every run, and so is a sample by it.
+type callerID uint64
+
+// identifier has the room in which to work IDs out.
+type identifier struct{ key []byte }
+
+func (i *identifier) of(d core.Decision) callerID {
+	i.key = d.AppendKey(i.key[:0])
+	return callerID(xxhash.Sum64(i.key))
+}
+
+// sample keeps the highest number seen for each caller. When there are too many,
+// it keeps those whose ID starts with one more zero bit: a fair half, each with its whole history.
+type sample struct {
+	highest map[callerID]int64
+	zeros   int
+}
+
+func (s *sample) raise(id callerID, n int64) {
+	if bits.LeadingZeros64(uint64(id)) < s.zeros || s.highest[id] >= n {
+		return
+	}
+	if s.highest == nil {
+		s.highest = make(map[callerID]int64)
+	}
+	if s.highest[id] = n; len(s.highest) > mostSampled {
+		s.zeros++
+		all := s.highest
+		s.highest = nil
+		for id, n := range all {
+			s.raise(id, n)
+		}
+	}
+}
+
+func (s *sample) callers() int64 { return int64(len(s.highest)) << s.zeros }
+
+// ranking finds the callers that are hit most. When there are too many it forgets
+// the half that was hit least, so that a count may fall short, but is never too high.
+type ranking struct {
+	callers map[callerID]*Caller
+	forgot  bool
+}
+
+func (r *ranking) find(id callerID, d core.Decision) *Caller {
+	if c := r.callers[id]; c != nil {
+		return c
+	}
+	if r.callers == nil {
+		r.callers = make(map[callerID]*Caller)
+	} else if len(r.callers) == mostRanked {
+		for _, id := range r.ranked()[mostRanked/2:] {
+			delete(r.callers, id)
+		}
+		r.forgot = true
+	}
+	c := &Caller{Key: keyName(d.Key())}
+	r.callers[id] = c
+	return c
+}
+
+func (r *ranking) ranked() []callerID {
+	return slices.SortedFunc(maps.Keys(r.callers), func(i, j callerID) int {
+		a, b := r.callers[i], r.callers[j]
+		if order := cmp.Or(cmp.Compare(b.Refused, a.Refused), cmp.Compare(b.Delayed, a.Delayed)); order != 0 {
+			return order
+		}
+		return cmp.Or(strings.Compare(a.Key, b.Key), cmp.Compare(i, j))
+	})
+}
+
+func keyName(parts []core.KeyPart) string {
+	var names []string
+	for _, part := range parts {
+		name := part.Source + " " + part.Text
+		if part.Source == core.IP().String() {
+			name = cmp.Or(part.Text, "unix socket")
+		}
+		if len(name) > longestName {
+			name = name[:longestName] + "…"
+		}
+		names = append(names, name)
+	}
+	// An empty part is replaced by the address, which need not be said twice.
+	return cmp.Or(strings.Join(slices.Compact(names), ", "), "everyone")
+}

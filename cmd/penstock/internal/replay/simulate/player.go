@@ -1,0 +1,190 @@
+package simulate
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/penstock-go/penstock/cmd/penstock/internal/replay/accesslog"
+	"github.com/penstock-go/penstock/core"
+)
+
+// watcher keeps the figures of one engine.
+type watcher interface {
+	// decided is called for each policy of a request, and concluded after them.
+	decided(d core.Decision)
+	// concluded may return a function, to be called when an admitted request's response has ended.
+	concluded(e *accesslog.Entry, x *core.Exchange, outcome core.Outcome) (ended func())
+}
+
+// player sends entries through an engine, on their own clock and on one goroutine.
+type player struct {
+	*core.ManualClock
+	engine  *core.Engine
+	mount   *core.Mount
+	watcher watcher
+	extras  []accesslog.Extra
+	now     int64
+
+	idle []*call
+	// open counts the requests that are waiting or running.
+	open int
+	// due is work for the present instant, put off until the engine's call has returned.
+	due []func()
+}
+
+// call is a request on its way through the engine.
+type call struct {
+	core.Exchange
+	request
+}
+
+func newPlayer(cfg core.Config, extras []accesslog.Extra, start int64, w watcher, waited func(core.Decision)) (*player, error) {
+	p := &player{ManualClock: core.NewManualClock(time.Unix(0, start)), watcher: w, extras: extras, now: start}
+	cfg.Headers = core.NoHeaders // nobody reads them
+	var err error
+	p.engine, err = core.New(cfg, core.WithClock(p), core.InMemory(), core.WithLogger(slog.New(slog.DiscardHandler)),
+		core.WithObserver(core.Observer{Decided: w.decided, Waited: waited}))
+	if err != nil {
+		return nil, err
+	}
+	p.mount, err = p.engine.Mount(core.MountConfig{Identity: true})
+	return p, err
+}
+
+// At has the waiters that a timer frees go on at the timer's own instant.
+func (p *player) At(t time.Time, f func()) (stop func()) {
+	if !t.After(p.Now()) { // a ManualClock would start a goroutine
+		p.due = append(p.due, f)
+		return func() {}
+	}
+	return p.ManualClock.At(t, func() {
+		f()
+		p.resume()
+	})
+}
+
+func (p *player) play(e *accesslog.Entry) {
+	if e.Time > p.now {
+		p.Advance(time.Duration(e.Time - p.now))
+		p.now = e.Time
+	}
+	if len(p.idle) == 0 {
+		p.idle = append(p.idle, &call{request: request{extras: p.extras}})
+	}
+	c := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	c.Reset()
+	c.entry = e
+	if outcome := p.mount.Decide(&c.Exchange, &c.request); outcome != core.Queued {
+		p.conclude(c, outcome)
+	} else {
+		p.open++
+		c.OnReady(func() {
+			p.due = append(p.due, func() {
+				p.open--
+				p.conclude(c, c.Wait(context.Background()))
+			})
+		})
+	}
+	p.resume()
+}
+
+func (p *player) resume() {
+	for i := 0; i < len(p.due); i++ {
+		p.due[i]()
+	}
+	p.due = p.due[:0]
+}
+
+func (p *player) conclude(c *call, outcome core.Outcome) {
+	e := c.entry
+	ended := p.watcher.concluded(e, &c.Exchange, outcome)
+	p.idle = append(p.idle, c)
+	hold := c.Hold()
+	if hold == nil {
+		return
+	}
+	if e.Duration == 0 {
+		finish(hold, e.Status, ended)
+		return
+	}
+	p.open++
+	p.At(p.Now().Add(time.Duration(e.Duration)), func() {
+		p.open--
+		finish(hold, e.Status, ended)
+	})
+}
+
+func finish(hold *core.Hold, status int, ended func()) {
+	if status == http.StatusTooManyRequests {
+		status = 0 // an earlier limiter answered, so what the handler would have said is unknown
+	}
+	if hold.Finish(status); ended != nil {
+		ended()
+	}
+}
+
+// close lets time pass until every request has ended.
+func (p *player) close() {
+	for p.open > 0 {
+		p.Advance(time.Minute)
+	}
+	p.engine.Close()
+}
+
+// request is an entry as a core.Request.
+type request struct {
+	entry  *accesslog.Entry
+	extras []accesslog.Extra
+}
+
+func (r *request) Method() string             { return r.entry.Method }
+func (r *request) Host() string               { return r.entry.Host }
+func (r *request) Peer() (netip.Addr, string) { return r.entry.Peer, "" }
+func (r *request) Body(int64) ([]byte, error) { return nil, nil }
+
+func (r *request) Path() (raw, routed string) {
+	raw, _, _ = strings.Cut(r.entry.Target, "?")
+	return raw, ""
+}
+
+func (r *request) Query() string {
+	_, query, _ := strings.Cut(r.entry.Target, "?")
+	return query
+}
+
+func (r *request) Header(name string) []string {
+	for i, text := range r.entry.Extras {
+		if text != "" && r.extras[i] == (accesslog.Extra{Name: name}) {
+			return r.entry.Extras[i : i+1]
+		}
+	}
+	return nil
+}
+
+func (r *request) Identity() core.Identity {
+	id := core.Identity{User: r.entry.User}
+	for i, text := range r.entry.Extras {
+		if text != "" && r.extras[i].Claim {
+			if id.Claims == nil {
+				id.Claims = make(map[string]any)
+			}
+			id.Claims[r.extras[i].Name] = claimValue(text)
+		}
+	}
+	return id
+}
+
+// claimValue gives a list back its items, so that contains() finds them.
+func claimValue(text string) any {
+	var items []any
+	if text[0] == '[' && json.Unmarshal([]byte(text), &items) == nil {
+		return items
+	}
+	return text
+}
