@@ -253,7 +253,7 @@ func checkConstantKey(at place, part *expr.Node, alone bool) {
 	text := part.Text(nil)
 	name, _, _ := strings.Cut(text, "(")
 	for op := expr.IP; op <= expr.Trim; op++ {
-		if name == op.String() {
+		if op != expr.Constant && name == op.String() {
 			at.report("Constant key", "%s is a constant, the same for every caller. Did you mean %s, without the quotes?", part, text)
 			return
 		}

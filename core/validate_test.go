@@ -26,6 +26,7 @@ func TestMistakesNameTheirField(t *testing.T) {
 		{"policy[0].key", "everyone", func(_ *core.Config, p *core.Policy) { p.Algorithm = core.Concurrency{Limit: 1} }},
 		{"policy[0].key", "Did you mean ip", func(_ *core.Config, p *core.Policy) { p.Key = core.Text("ip") }},
 		{"policy[0].key", "Did you mean user", func(_ *core.Config, p *core.Policy) { p.Key = core.List(core.IP(), core.Text("user")) }},
+		{"policy[0].key", "one shared budget", func(_ *core.Config, p *core.Policy) { p.Key = core.Text("") }},
 		{"policy[0].key", `parameter "id"`, func(_ *core.Config, p *core.Policy) { p.Key = core.Param("id") }},
 		{"policy[0].key", "nobody is known", func(_ *core.Config, p *core.Policy) { p.Key, p.BeforeAuth = core.User(), true }},
 		{"policy[0].when", "== true", func(_ *core.Config, p *core.Policy) { p.When = core.Claim("admin") }},
