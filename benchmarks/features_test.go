@@ -1,0 +1,189 @@
+package benchmarks
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/gin-gonic/gin"
+	"github.com/gofiber/fiber/v2"
+	"github.com/labstack/echo/v4"
+
+	echolimit "github.com/penstock-go/penstock/adapters/echo"
+	fiberlimit "github.com/penstock-go/penstock/adapters/fiber"
+	ginlimit "github.com/penstock-go/penstock/adapters/gin"
+	httplimit "github.com/penstock-go/penstock/adapters/stdlib"
+	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/prommetrics"
+)
+
+// feature is a policy file and the traffic that exercises it.
+type feature struct {
+	name, file string
+	edit       func(caller int, r *http.Request)
+	body       string
+	callers    int
+	// identity mounts WithIdentity, require adds Require("extra"), and metrics attaches Prometheus.
+	identity, require, metrics bool
+}
+
+func plainWith(lines ...string) string {
+	return policy("p", append(lines, hourly(plenty))...) + serviceRoutes("policy.p")
+}
+
+func withHeader(name string, value func(caller int) string) func(int, *http.Request) {
+	return func(caller int, r *http.Request) { r.Header.Set(name, value(caller)) }
+}
+
+func manyRoutes(count int) string {
+	var file strings.Builder
+	for i := range count {
+		fmt.Fprintf(&file, "route \"/api/%s%d/:id\" { policies = [policy.p] }\n", resources[i%len(resources)], i)
+	}
+	return file.String()
+}
+
+const threeTiers = `
+tier "partner" {
+  when  = contains(claim("roles"), "partner")
+  limit = 3e9
+}
+tier "premium" {
+  when  = claim("plan") == "premium"
+  limit = 2e9
+}
+tier "basic" {
+  when  = claim("plan") == "basic"
+  limit = 1e9
+}`
+
+func features() []feature {
+	apiKey := withHeader("X-Api-Key", func(caller int) string { return fmt.Sprintf("key_%032x", caller) })
+	all := []feature{
+		{name: "one_caller", file: plainWith(), callers: 1},
+		{name: "100000_callers", file: plainWith(), callers: 100_000},
+		{name: "ipv6", file: plainWith(), edit: func(caller int, r *http.Request) {
+			r.RemoteAddr = fmt.Sprintf("[2001:db8:%x:5a00:1c2:3ff:fe45:6789]:54321", caller)
+		}},
+		{name: "forwarding_chain", file: "trusted_proxies = [\"private\"]\n" + plainWith(), edit: func(caller int, r *http.Request) {
+			r.RemoteAddr = "10.0.0.1:54321"
+			r.Header.Set("X-Forwarded-For", "198.51.100.1, "+address(caller)+", 192.168.4.20")
+		}},
+		{name: "user_key", file: plainWith(), identity: true},
+		{name: "header_key", file: plainWith(`key = header("X-Api-Key")`), edit: apiKey},
+		{name: "query_key", file: plainWith(`key = query("key")`), edit: func(caller int, r *http.Request) {
+			r.URL.RawQuery = fmt.Sprintf("page=2&sort=name&key=%032x", caller)
+		}},
+		{name: "cookie_key", file: plainWith(`key = cookie("session")`), edit: withHeader("Cookie", func(caller int) string {
+			return fmt.Sprintf("theme=dark; session=%032x; consent=1", caller)
+		})},
+		{name: "compound_key", file: plainWith(`key = [ip, route, header("X-Api-Key")]`), edit: apiKey},
+		{
+			name: "body_key", file: plainWith(`key = [ip, lower(trim(body("email")))]`),
+			edit: withHeader("Content-Type", func(int) string { return "application/json" }),
+			body: `{"email": "ann@example.com", "password": "correct horse battery staple", "remember": true}`,
+		},
+		{name: "10000_routes", file: plainWith() + manyRoutes(10_000)},
+		{name: "overlapping_routes", file: plainWith() + "route \"/*\" { policies = [policy.p] }\nroute \"/api/*\" { policies = [policy.p] }"},
+		{name: "escaped_path", file: plainWith(), edit: func(caller int, r *http.Request) {
+			r.URL.Path = fmt.Sprintf("/api/users/café%d", caller)
+		}},
+		{name: "three_tiers", file: plainWith(threeTiers), identity: true},
+		{name: "three_policies", file: policy("q", algorithms[1].hcl) + policy("r", algorithms[3].hcl) +
+			policy("p", hourly(plenty)) + serviceRoutes("policy.p, policy.q, policy.r")},
+		{name: "count_status", file: plainWith(`count_status = [401]`)},
+		{name: "count_status_and_ban", file: plainWith(`count_status = [401]`, `ban = "1h"`)},
+		{name: "estimate", file: plainWith(`estimate = 5`)},
+		{name: "idle_queue", file: plainWith(`queue { limit = 10 }`)},
+		{name: "require", file: plainWith() + policy("extra", hourly(plenty)), require: true},
+		{name: "metrics", file: plainWith(), metrics: true},
+	}
+	for _, headers := range []core.HeaderDialect{core.IETF12, core.IETF10, core.NoHeaders} {
+		all = append(all, feature{name: "headers_" + string(headers), file: `headers = "` + string(headers) + "\"\n" + plainWith()})
+	}
+	for _, algorithm := range algorithms {
+		all = append(all, feature{name: algorithm.name, file: policy("p", algorithm.hcl) + serviceRoutes("policy.p")})
+	}
+	return all
+}
+
+// mounted makes a framework's middleware for a feature, from its adapter's functions.
+func mounted[Context, Option, Middleware any](
+	b *testing.B, f feature,
+	middleware func(*core.Engine, ...Option) Middleware,
+	require func(*core.Engine, string, ...Option) Middleware,
+	withIdentity func(func(Context) core.Identity) Option,
+) []Middleware {
+	if f.file == "" {
+		return nil
+	}
+	engine := loadEngine(b, f.file)
+	var opts []Option
+	if f.identity {
+		identities, next := make([]core.Identity, callers), 0
+		for i := range identities {
+			claims := map[string]any{"plan": []string{"basic", "premium", "trial"}[i%3], "roles": []any{"reader", "writer"}}
+			identities[i] = core.Identity{User: fmt.Sprint("user-", 100_000+i), Claims: claims}
+		}
+		opts = append(opts, withIdentity(func(Context) core.Identity { next++; return identities[next%callers] }))
+	}
+	if f.metrics {
+		prommetrics.New(engine)
+	}
+	if f.require {
+		return []Middleware{middleware(engine, opts...), require(engine, "extra", opts...)}
+	}
+	return []Middleware{middleware(engine, opts...)}
+}
+
+// BenchmarkFeature times each feature through each adapter, beside the same traffic with no limiter.
+func BenchmarkFeature(b *testing.B) {
+	frameworks := []struct {
+		name  string
+		serve func(*testing.B, feature, traffic) server
+	}{
+		{"net_http", func(b *testing.B, f feature, t traffic) server {
+			return stdlibServer(t, mounted[*http.Request](b, f, httplimit.Middleware, httplimit.Require, httplimit.WithIdentity)...)
+		}},
+		{"gin", func(b *testing.B, f feature, t traffic) server {
+			return ginServer(t, mounted[*gin.Context](b, f, ginlimit.Middleware, ginlimit.Require, ginlimit.WithIdentity)...)
+		}},
+		{"echo", func(b *testing.B, f feature, t traffic) server {
+			return echoServer(t, mounted[echo.Context](b, f, echolimit.Middleware, echolimit.Require, echolimit.WithIdentity)...)
+		}},
+		{"fiber", func(b *testing.B, f feature, t traffic) server {
+			return fiberServer(t, mounted[*fiber.Ctx](b, f, fiberlimit.Middleware, fiberlimit.Require, fiberlimit.WithIdentity)...)
+		}},
+	}
+	for _, f := range features() {
+		b.Run(f.name, func(b *testing.B) {
+			if f.callers == 0 {
+				f.callers = callers
+			}
+			t := newTraffic(f.callers, f.edit)
+			if f.body != "" {
+				t.body = []byte(f.body)
+			}
+			for _, framework := range frameworks {
+				b.Run(framework.name+"/none", func(b *testing.B) {
+					timeRequests(b, framework.serve(b, feature{}, t), f.callers, http.StatusOK)
+				})
+				b.Run(framework.name+"/penstock", func(b *testing.B) {
+					timeRequests(b, framework.serve(b, f, t), f.callers, http.StatusOK)
+				})
+			}
+		})
+	}
+}
+
+func BenchmarkAlgorithm(b *testing.B) {
+	for _, count := range keyCounts {
+		keys := keySequence(count)
+		for _, algorithm := range algorithms {
+			b.Run(fmt.Sprintf("%s/%d_keys/penstock", algorithm.name, count), func(b *testing.B) {
+				timeKeyed(b, tryWith(loadEngine(b, policy("p", algorithm.hcl))), keys)
+			})
+		}
+	}
+}

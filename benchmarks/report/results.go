@@ -1,0 +1,93 @@
+package main
+
+import (
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/perf/benchfmt"
+)
+
+const (
+	ours     = "penstock"
+	baseline = "none"
+	timeUnit = "ns/op"
+)
+
+// results holds every sample, by the benchmark's name and the unit.
+type results struct {
+	names   []string // in the order run
+	samples map[string]map[string][]float64
+}
+
+func (r *results) read(output io.Reader) {
+	for reader := benchfmt.NewReader(output, "benchmarks"); reader.Scan(); {
+		result, ok := reader.Result().(*benchfmt.Result)
+		if !ok {
+			continue
+		}
+		name := string(result.Name.Full())
+		if dash := strings.LastIndexByte(name, '-'); dash > strings.LastIndexByte(name, '/') {
+			name = name[:dash] // the number of cores
+		}
+		if r.samples[name] == nil {
+			if r.samples == nil {
+				r.samples = make(map[string]map[string][]float64)
+			}
+			r.names, r.samples[name] = append(r.names, name), make(map[string][]float64)
+		}
+		for _, v := range result.Values {
+			if v.OrigUnit != "" {
+				v.Unit, v.Value = v.OrigUnit, v.OrigValue
+			}
+			r.samples[name][v.Unit] = append(r.samples[name][v.Unit], v.Value)
+		}
+	}
+}
+
+// median is 0 for what was not measured.
+func (r *results) median(name, unit string) float64 {
+	sorted := slices.Sorted(slices.Values(r.samples[name][unit]))
+	if len(sorted) == 0 {
+		return 0
+	}
+	return sorted[len(sorted)/2]
+}
+
+// figure is a contender's cost, beyond that of the same case with no limiter.
+type figure struct {
+	contender       string
+	ns, allocations float64
+}
+
+func (r *results) figure(name string) figure {
+	over := func(unit string) float64 { return r.median(name, unit) - r.median(path.Dir(name)+"/"+baseline, unit) }
+	return figure{path.Base(name), over(timeUnit), over("allocs/op")}
+}
+
+// comparison is Penstock and its peers, fastest first, in one case.
+type comparison struct {
+	name  string
+	ours  figure
+	peers []figure
+}
+
+func (c comparison) ratio() float64 { return c.peers[0].ns / c.ours.ns }
+
+func (r *results) comparisons() (all []comparison) {
+	for _, name := range r.names {
+		if path.Base(name) != ours {
+			continue
+		}
+		c := comparison{name: path.Dir(name), ours: r.figure(name)}
+		for _, peer := range r.names {
+			if path.Dir(peer) == c.name && peer != name && path.Base(peer) != baseline {
+				c.peers = append(c.peers, r.figure(peer))
+			}
+		}
+		slices.SortFunc(c.peers, func(a, b figure) int { return int(a.ns - b.ns) })
+		all = append(all, c)
+	}
+	return all
+}
