@@ -46,7 +46,7 @@ func TestActions(t *testing.T) {
 		other.expect(429, "/api", caller...)
 		other.expect(200, "/api", "X-Api-Key", "another")
 		operator.act("unban", byValue)
-		other.expect(200, "/api", caller...)
+		redistest.Eventually(t, "the unban", func() bool { return other.send(1, "/api", caller...) == 200 }) // a store remembers a refusal for a second
 
 		log := operator.log.String()
 		line := `action=block policy=api key="header(\"X-Api-Key\")=masked:` + listed.Key[0].Text + `" operator=olga from=198.51.100.7 for=10m0s`

@@ -12,7 +12,7 @@ const REASONS = {
 const ACTIONS = {
   reset: { label: "Reset", done: "Reset.", text: "Forgets the use, debt and bans, so that the whole limit is back." },
   unban: { label: "Unban", done: "Unbanned.", text: "Ends the ban or block. The use stays, so a caller with nothing left may be banned again; Reset clears both." },
-  block: { label: "Block", done: "Blocked.", text: "Refuses every request that this policy counts for this key." },
+  block: { label: "Block", done: "Blocked.", text: "Refuses every request that this policy counts for this key, in place of any ban." },
 };
 
 const $ = (id) => document.getElementById(id);
@@ -50,7 +50,7 @@ function button(spec, label, onclick) {
 }
 
 const whole = (n) => n.toLocaleString("en");
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
 const plural = (n, noun) => `${compact(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 function span(time) {
@@ -59,7 +59,7 @@ function span(time) {
   return `${Math.round(seconds / size)} ${unit}`;
 }
 
-const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" });
 const notice = (tone, text, detail) => el("div.notice." + tone, text, detail && el("pre", detail));
 const policyNamed = (name) => state.policies.find((p) => p.name === name);
 
@@ -108,7 +108,8 @@ function policyCard(p) {
   const peak = Math.max(0, ...p.rates.admitted, ...p.rates.refused);
   const rate = (name, label) => {
     const recent = p.rates[name].slice(-5);
-    return el("span." + name, el("b", compact(recent.reduce((sum, n) => sum + n / recent.length, 0))), el("small", label));
+    const mean = recent.reduce((sum, n) => sum + n / recent.length, 0);
+    return el(mean > 0 ? "span." + name : "span", el("b", compact(mean)), el("small", label));
   };
   const facts = [
     p.in_store ? "in the store" : plural(p.keys, "key"),
@@ -136,8 +137,10 @@ const visible = (text) => text.replace(/\p{C}/gu, (c) => `\\u{${c.codePointAt(0)
 function keyParts(key) {
   if (key.length === 0) return el("div.part", el("code", "everyone"));
   return key.map((part) => el("div.part",
-    el("span", part.source || "limiter key"),
-    el("code", part.masked ? `••••${part.text}` : visible(part.text) || "none")));
+    el("span", part.source || "limiter key"), " ",
+    part.masked
+      ? Object.assign(el("code.badge", `masked #${part.text}`), { title: "A fingerprint, with none of the value's characters" })
+      : el("code", visible(part.text) || "none")));
 }
 
 const count = (refusal) => (refusal.estimated ? "≈ " : "") + whole(refusal.count);
@@ -154,11 +157,13 @@ function refusedRow(r) {
   return row;
 }
 
+let pointedAt = -Infinity;
+
 function showRefused() {
   const body = $("refused"), policy = $("refused-policy").value;
   const rows = state.refused_most.filter((r) => !policy || r.policy === policy).map(refusedRow);
   // Rows keep their places, and their buttons, while the operator is about to choose one.
-  if (body.matches(":hover, :has(:focus-visible)")) {
+  if (body.matches(":has(:focus-visible)") || (body.matches(":hover") && Date.now() - pointedAt < 10000)) {
     for (const old of body.rows) {
       const fresh = rows.find((row) => row.dataset.id === old.dataset.id);
       if (fresh) for (const i of [2, 3]) update(old.cells[i], [...fresh.cells[i].childNodes]);
@@ -187,7 +192,7 @@ function showInputs() {
   const typed = new Map(fields().map((field) => [field.name, field.value]));
   update($("inputs"), [...byName].map(([name, [input]]) => {
     const field = Object.assign(el(input.masked ? "input.masked" : "input"), { name, value: typed.get(name) ?? "", spellcheck: false });
-    return el("label", el("span", name, !input.in_key && " (sets the limit)"), field);
+    return el("label", el("span", name, !input.in_key && ", for the tier"), field);
   }));
 }
 
@@ -247,7 +252,7 @@ function budgetCard(b, query, outcome) {
         b.queued > 0 && `, ${whole(b.queued)} queued`,
         b.used > 0 && b.reset_at && `, all back at ${moment(b.reset_at)}`),
       b.banned_until && el("p", `Banned until ${moment(b.banned_until)}`),
-      b.refused && el("p", `${b.refused.shadow ? "Would have refused" : "Refused"} ${count(b.refused)}, the last at ${moment(b.refused.last)}: ${reason(b.refused)}`)),
+      b.refused && el("p", `${b.refused.shadow ? "Would have refused" : "Refused"} ${count(b.refused)}, last at ${moment(b.refused.last)}: ${reason(b.refused)}`)),
     outcome,
     el("div.buttons", actionButton("reset", true), actionButton("unban", b.banned_until), actionButton("block", policy?.mode === "enforce")));
   return card;
@@ -272,6 +277,7 @@ function confirmAction(name, budget) {
 
 $("confirm-yes").onclick = () => $("confirm").close("yes");
 $("confirm-no").onclick = () => $("confirm").close();
+$("refused").onpointermove = () => { pointedAt = Date.now(); };
 $("refused-policy").onchange = showRefused;
 $("lookup-policy").onchange = showInputs;
 $("lookup").onsubmit = (event) => {
