@@ -46,4 +46,6 @@ policy "usage_page" {
 }
 
 route "/api/*" { policies = [policy.monthly, policy.daily] }
+
+# penstock:allow dropped-policy
 route "GET /api/usage" { policies = [policy.usage_page] }

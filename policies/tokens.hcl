@@ -30,7 +30,11 @@ policy "credits" {
 }
 
 route "/v1/*" { policies = [policy.credits] }
-route "POST /v1/chat" { policies = [policy.tokens, policy.streams] }
+
+route "POST /v1/chat" {
+  policies = [policy.tokens, policy.streams]
+  inherit  = true # and one credit, like any other call
+}
 
 route "POST /v1/images" {
   policies = [policy.credits]
