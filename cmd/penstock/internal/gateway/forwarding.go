@@ -1,0 +1,134 @@
+package gateway
+
+import (
+	"cmp"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/penstock-go/penstock/core"
+)
+
+const (
+	headerForwarded      = "Forwarded"
+	headerForwardedFor   = "X-Forwarded-For"
+	headerForwardedHost  = "X-Forwarded-Host"
+	headerForwardedProto = "X-Forwarded-Proto"
+	headerRealIP         = "X-Real-Ip"
+)
+
+// neverForwarded reports whether a header is dropped whoever sent it. A trusted
+// proxy vouches for one address header only, and passes a caller's others along.
+func neverForwarded(name string) bool {
+	switch name {
+	case headerForwarded, headerForwardedFor, headerRealIP, "X-Forwarded", "Forwarded-For", "X-Original-Forwarded-For",
+		"Client-Ip", "X-Client-Ip", "True-Client-Ip", "X-Cluster-Client-Ip", "X-Originating-Ip", "X-Remote-Ip", "X-Remote-Addr",
+		"Proxy-Client-Ip", "Wl-Proxy-Client-Ip", "Cf-Connecting-Ip", "Cf-Connecting-Ipv6", "Cf-Pseudo-Ipv4", "Fastly-Client-Ip",
+		"Fly-Client-Ip", "X-Azure-Clientip", "X-Appengine-User-Ip", "X-Appengine-Remote-Addr", "X-Envoy-External-Address",
+		"Cloudfront-Viewer-Address",
+		"X-Original-Url", "X-Rewrite-Url", // some frameworks route by these instead of the path
+		"Proxy", // CGI makes it HTTP_PROXY
+		"Http2-Settings",
+		headerSettle, headerReset: // an upstream might echo them
+		return true
+	}
+	return false
+}
+
+// proxiesOnly reports whether a header is believed only from a trusted proxy.
+func proxiesOnly(name string) bool {
+	return strings.HasPrefix(name, "X-Forwarded-") || name == "X-Scheme" || name == "X-Url-Scheme" || name == "Front-End-Https"
+}
+
+// setForwarding tells the upstream who called, as the limiter judged it, and
+// drops every other claim about that.
+func setForwarding(out http.Header, in *http.Request, engine *core.Engine) {
+	var addressHeader string // the policies' client_ip_header
+	client, trusted := engine.Client(in.RemoteAddr, func(name string) []string {
+		addressHeader = name
+		return in.Header[name]
+	})
+	if !trusted {
+		addressHeader = http.CanonicalHeaderKey(strings.TrimSpace(engine.Config().ClientIPHeader))
+	}
+	for name := range out {
+		if neverForwarded(name) || (!trusted && proxiesOnly(name)) || name == addressHeader || isAlias(name, addressHeader, in.Header) {
+			delete(out, name)
+		}
+	}
+
+	host, proto := in.Host, "http"
+	if in.TLS != nil {
+		proto = "https"
+	}
+	if trusted {
+		if addressHeader == headerForwarded {
+			lines := in.Header[headerForwarded]
+			host, proto = cmp.Or(forwardedParam(lines, "host"), host), cmp.Or(forwardedParam(lines, "proto"), proto)
+		} else {
+			host, proto = cmp.Or(lastEntry(in.Header[headerForwardedHost]), host), cmp.Or(lastEntry(in.Header[headerForwardedProto]), proto)
+		}
+	}
+	// One address alone, so that the upstream finds it whether it reads from the left or the right.
+	values := []string{client.String(), host, proto}
+	address := values[0:1:1]
+	out[headerForwardedFor], out[headerRealIP] = address, address
+	out[headerForwardedHost], out[headerForwardedProto] = values[1:2:2], values[2:]
+	if addressHeader == headerForwarded {
+		out.Set(headerForwarded, forwardedElement(client, host, proto))
+	} else if addressHeader != "" {
+		out[addressHeader] = address
+	}
+}
+
+// isAlias reports whether a header such as X_Real_IP would pass for another
+// under CGI, WSGI or Rack, which do not tell "_" from "-".
+func isAlias(name, addressHeader string, sent http.Header) bool {
+	if !strings.Contains(name, "_") {
+		return false
+	}
+	twin := http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
+	return neverForwarded(twin) || proxiesOnly(twin) || twin == addressHeader || sent[twin] != nil || slices.Contains(methodOverrides[:], twin)
+}
+
+// lastEntry is what the nearest proxy wrote in a list.
+func lastEntry(lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	line := lines[len(lines)-1]
+	return strings.TrimSpace(line[strings.LastIndexByte(line, ',')+1:])
+}
+
+func forwardedParam(lines []string, want string) string {
+	for pair := range strings.SplitSeq(lastEntry(lines), ";") {
+		if name, value, _ := strings.Cut(strings.TrimSpace(pair), "="); strings.EqualFold(name, want) {
+			return strings.Trim(value, `"`)
+		}
+	}
+	return ""
+}
+
+func forwardedElement(client netip.Addr, host, proto string) string {
+	address := client.String()
+	if client.Is6() {
+		address = `"[` + address + `]"`
+	}
+	return "for=" + address + ";host=" + strconv.Quote(host) + ";proto=" + strconv.Quote(proto)
+}
+
+// reduceConnection leaves a Connection header only to ask for a websocket. The
+// proxy would drop each header that it names, after the limiter had keyed on it;
+// and another upgrade, such as h2c, would open a tunnel for requests that nobody counts.
+func reduceConnection(h http.Header) {
+	options := h["Connection"]
+	if options == nil {
+		return
+	}
+	delete(h, "Connection")
+	if strings.EqualFold(h.Get("Upgrade"), "websocket") && strings.Contains(strings.ToLower(strings.Join(options, ",")), "upgrade") {
+		h.Set("Connection", "Upgrade")
+	}
+}

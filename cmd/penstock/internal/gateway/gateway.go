@@ -1,0 +1,163 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync/atomic"
+
+	"github.com/redis/go-redis/v9"
+
+	httplimit "github.com/penstock-go/penstock/adapters/stdlib"
+	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/redisstore"
+	"github.com/penstock-go/penstock/dsl"
+)
+
+// gateway is everything behind the listeners.
+type gateway struct {
+	*settings
+	logger *slog.Logger
+	engine *core.Engine
+	keys   keySource // nil if tokens are not verified
+	// public serves callers; operator is nil unless it was asked for.
+	public, operator http.Handler
+	certificate      atomic.Pointer[tls.Certificate]
+	draining         atomic.Bool
+	closers          []func()
+}
+
+func open(s *settings, logger *slog.Logger) (*gateway, error) {
+	g := &gateway{settings: s, logger: logger}
+	for _, step := range []func() error{g.loadCertificate, g.openEngine, g.openKeys, g.openOperator, g.openPublic} {
+		if err := step(); err != nil {
+			g.close()
+			return nil, err
+		}
+	}
+	return g, nil
+}
+
+func (g *gateway) close() {
+	for _, closer := range slices.Backward(g.closers) {
+		closer()
+	}
+}
+
+func (g *gateway) loadCertificate() error {
+	if g.certFile == "" {
+		return nil
+	}
+	certificate, err := tls.LoadX509KeyPair(g.certFile, g.keyFile)
+	if err != nil {
+		return fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	g.certificate.Store(&certificate)
+	return nil
+}
+
+func (g *gateway) openEngine() error {
+	document, err := dsl.Read(g.path)
+	if err != nil {
+		return err
+	}
+	options := []core.Option{core.WithLogger(g.logger)}
+	if g.usesRedis() {
+		store, err := g.openStore()
+		if err != nil {
+			return err
+		}
+		options = append(options, core.WithStore(store))
+	}
+	if g.engine, err = core.New(document.Config, options...); err == nil {
+		g.closers = append(g.closers, func() { g.engine.Close() })
+		if !g.jwt.given() {
+			_, err = g.engine.Mount(core.MountConfig{}) // the middleware would panic at what this returns
+		}
+	}
+	if mistakes, ok := errors.AsType[*core.ConfigError](err); ok {
+		return document.Locate(inGatewayTerms(mistakes.Problems))
+	}
+	return err
+}
+
+// inGatewayTerms replaces the advice that is meant for a Go program.
+func inGatewayTerms(problems []core.Problem) []core.Problem {
+	for i := range problems {
+		switch p := &problems[i]; p.Summary {
+		case "Identity needed":
+			p.Detail = "This reads user or claim, but the gateway verifies no tokens. Give it --jwt-issuer, --jwt-audience, and " + jwtKeysHint + "."
+		case "Quota without a store":
+			p.Detail = `Every restart would wipe this quota of more than a day. Give the gateway --redis, or accept the loss with scope = "instance".`
+		}
+	}
+	return problems
+}
+
+func (g *gateway) openStore() (*redisstore.Store, error) {
+	address, err := g.redisURL, error(nil)
+	if address == "" {
+		if address, err = g.redisSecret.read(1); err != nil {
+			return nil, err
+		}
+	}
+	client, err := redisstore.Connect(address)
+	if err != nil {
+		return nil, err
+	}
+	g.closers = append(g.closers, func() { client.Close() })
+	return redisstore.New(client, g.namespace, redisstore.WithTimeout(g.redisTimeout)), nil
+}
+
+// go-redis writes a line to stderr for each failed dial. The engine logs the failure itself, at a limited rate.
+func init() { redis.SetLogger(silence{}) }
+
+type silence struct{}
+
+func (silence) Printf(context.Context, string, ...any) {}
+
+func (g *gateway) openKeys() error {
+	switch {
+	case g.jwt.jwksURL != "":
+		ctx, cancel := context.WithCancel(context.Background())
+		g.closers = append(g.closers, cancel)
+		g.keys = watchJWKS(ctx, g.jwt.jwksURL, http.DefaultClient, g.logger)
+	case g.jwt.secret.given():
+		g.keys = &sharedKey{secret: g.jwt.secret}
+		return g.keys.reload()
+	}
+	return nil
+}
+
+func (g *gateway) openPublic() error {
+	p := newProxy(g.engine, g.settings, g.logger)
+	g.closers = append(g.closers, p.transport.CloseIdleConnections)
+	// An upstream may reset any policy, so every request has an Admission.
+	var limited http.Handler
+	if g.keys == nil {
+		limited = httplimit.Middleware(g.engine, httplimit.WithAdmission())(p)
+	} else {
+		identity := httplimit.WithIdentity(newVerifier(g.keys, g.jwt, g.logger).identify)
+		limited = httplimit.Middleware(g.engine, httplimit.WithAdmission(), identity)(p)
+		limited = httplimit.BeforeAuth(g.engine, httplimit.WithAdmission())(limited)
+	}
+	g.public = serveCalls(limited, g.clientTimeout)
+	return dsl.Watch(context.Background(), g.engine, g.path) // ends with the engine
+}
+
+// reload rereads what can change while the gateway runs. What fails stays as it was.
+func (g *gateway) reload() {
+	_ = dsl.Reload(g.engine, g.path) // the engine logs the outcome
+	if err := g.loadCertificate(); err != nil {
+		g.logger.Error("penstock: reload failed; the old certificate stays in use", "error", err)
+	}
+	if g.keys != nil {
+		if err := g.keys.reload(); err != nil {
+			g.logger.Error("penstock: reload failed; the old secret stays in use", "error", err)
+		}
+	}
+}
