@@ -64,7 +64,7 @@ func (s *source) split(data []byte, atEOF bool) (advance int, line []byte, err e
 		end = s.unterminated + at
 	}
 	s.unterminated = 0
-	if cr := bytes.IndexByte(data[:end], '\r'); cr >= 0 && cr < end-1 && data[cr+1] != '\r' {
+	if cr := bytes.IndexByte(data[:end], '\r'); cr >= 0 && cr < end-1 {
 		s.unterminated = end - cr - 1
 		return cr + 1, data[:cr], nil
 	}
@@ -90,11 +90,15 @@ func (s *source) next() (line []byte, tooLong bool) {
 		if tooLong {
 			return []byte{}, true
 		}
-		// Logs that were joined have a BOM in the middle, and one truncated under its writer starts with NULs.
-		if line = bytes.TrimSpace(bytes.TrimLeft(bytes.TrimPrefix(line, []byte("\ufeff")), "\x00")); len(line) > 0 {
+		if line = trimLine(line); len(line) > 0 {
 			return line, false
 		}
 	}
 	s.ended = true
 	return nil, false
+}
+
+// trimLine allows for the BOM in the middle of logs that were joined, and the NULs that start one truncated under its writer.
+func trimLine(line []byte) []byte {
+	return bytes.TrimSpace(bytes.TrimLeft(bytes.TrimPrefix(line, []byte("\ufeff")), "\x00"))
 }

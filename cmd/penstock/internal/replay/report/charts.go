@@ -176,7 +176,7 @@ func timeTicks(start time.Time, step time.Duration, steps int) (ticks []tick) {
 
 // peaksChart has a logarithmic height, or the few callers that matter would not show beside the many.
 func peaksChart(d simulate.Demand) *chart {
-	c := newChart("Callers by the limit that they needed (both scales are logarithmic)")
+	c := newChart("Callers by the limit that they needed (both scales tighten as they rise)")
 	height := func(n int64) float64 { return math.Log10(2 * float64(n)) }
 	ceiling, n := int64(10), len(d.Peaks)
 	for _, bin := range d.Peaks {

@@ -63,7 +63,7 @@ type ranking struct {
 	forgot  bool
 }
 
-func (r *ranking) find(id callerID, d core.Decision) *Caller {
+func (r *ranking) find(id callerID, name func() string) *Caller {
 	if c := r.callers[id]; c != nil {
 		return c
 	}
@@ -75,7 +75,7 @@ func (r *ranking) find(id callerID, d core.Decision) *Caller {
 		}
 		r.forgot = true
 	}
-	c := &Caller{Key: keyName(d.Key())}
+	c := &Caller{Key: name()}
 	r.callers[id] = c
 	return c
 }
@@ -90,9 +90,9 @@ func (r *ranking) ranked() []callerID {
 	})
 }
 
-func keyName(parts []core.KeyPart) string {
+func keyName(d core.Decision) string {
 	var names []string
-	for _, part := range parts {
+	for _, part := range d.Key() {
 		name := part.Source + " " + part.Text
 		if part.Source == core.IP().String() {
 			name = cmp.Or(part.Text, "unix socket")
@@ -100,8 +100,10 @@ func keyName(parts []core.KeyPart) string {
 		if len(name) > longestName {
 			name = name[:longestName] + "…"
 		}
-		names = append(names, name)
+		// An empty part is replaced by the address, which need not be said twice.
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
 	}
-	// An empty part is replaced by the address, which need not be said twice.
-	return cmp.Or(strings.Join(slices.Compact(names), ", "), "everyone")
+	return cmp.Or(strings.Join(names, ", "), "everyone")
 }

@@ -66,7 +66,7 @@ func (o *outcomes) decided(d core.Decision) {
 	o.refusers = append(o.refusers, d.Policy)
 	id := o.ids.of(d)
 	p.refusedCallers.raise(id, 1)
-	p.hit.find(id, d).Refused++
+	p.hit.find(id, func() string { return keyName(d) }).Refused++
 }
 
 func (o *outcomes) waited(d core.Decision) {
@@ -76,7 +76,7 @@ func (o *outcomes) waited(d core.Decision) {
 	p := o.policies[d.Policy]
 	p.Delayed++
 	p.delays, p.longestDelay = p.delays+d.Waited.Seconds(), max(p.longestDelay, d.Waited)
-	p.hit.find(o.ids.of(d), d).Delayed++
+	p.hit.find(o.ids.of(d), func() string { return keyName(d) }).Delayed++
 }
 
 func (o *outcomes) concluded(e *accesslog.Entry, x *core.Exchange, outcome core.Outcome) func() {

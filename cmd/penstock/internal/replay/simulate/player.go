@@ -35,6 +35,11 @@ type player struct {
 	open int
 	// due is work for the present instant, put off until the engine's call has returned.
 	due []func()
+	// chores are the engine's sweeps of idle keys, put off until choresEvery more requests have been played.
+	chores              []func()
+	choresEvery, played int
+	// warmth only keeps the compiler from dropping reads.
+	warmth int
 }
 
 // call is a request on its way through the engine.
@@ -45,6 +50,14 @@ type call struct {
 
 func newPlayer(cfg core.Config, extras []accesslog.Extra, start int64, w watcher, waited func(core.Decision)) (*player, error) {
 	p := &player{ManualClock: core.NewManualClock(time.Unix(0, start)), watcher: w, extras: extras, now: start}
+	// A few seconds of the log pass in microseconds, so sweeps by its clock would take most of
+	// the run. They change no decision, as long as idle keys stay a small part of max_keys.
+	p.choresEvery = 16 << 10
+	for _, policy := range cfg.Policies {
+		if policy.MaxKeys > 0 {
+			p.choresEvery = min(p.choresEvery, int(policy.MaxKeys/50))
+		}
+	}
 	cfg.Headers = core.NoHeaders // nobody reads them
 	var err error
 	p.engine, err = core.New(cfg, core.WithClock(p), core.InMemory(), core.WithLogger(slog.New(slog.DiscardHandler)),
@@ -63,13 +76,31 @@ func (p *player) At(t time.Time, f func()) (stop func()) {
 		return func() {}
 	}
 	return p.ManualClock.At(t, func() {
+		if p.open == 0 && p.choresEvery > 0 { // no request can be waiting for this timer
+			p.chores = append(p.chores, f)
+			return
+		}
 		f()
 		p.resume()
 	})
 }
 
+func (p *player) playAll(entries []*accesslog.Entry) {
+	// Sorting has scattered the entries in memory. Touched in one tight loop,
+	// they come into the cache side by side rather than one after another.
+	for _, e := range entries {
+		p.warmth += int(e.Time) + len(e.User) + e.Status + int(e.Method[0]) + int(e.Target[len(e.Target)-1])
+	}
+	for _, e := range entries {
+		if p.play(e); p.played >= p.choresEvery {
+			p.due, p.chores, p.played = append(p.due, p.chores...), p.chores[:0], 0
+			p.resume()
+		}
+	}
+}
+
 func (p *player) play(e *accesslog.Entry) {
-	if e.Time > p.now {
+	if p.played++; e.Time > p.now {
 		p.Advance(time.Duration(e.Time - p.now))
 		p.now = e.Time
 	}

@@ -88,9 +88,7 @@ func (r *run) start(first int64) error {
 		r.playing.Go(func() {
 			defer p.close()
 			for entries := range feed {
-				for _, e := range entries {
-					p.play(e)
-				}
+				p.playAll(entries)
 			}
 		})
 	}
