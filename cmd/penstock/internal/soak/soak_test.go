@@ -1,0 +1,290 @@
+//go:build soak
+
+package soak
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/internal/redistest"
+)
+
+var duration = flag.Duration("duration", 10*time.Minute, "how long the traffic lasts")
+
+const (
+	// stages is how many parts the run has. The first warms up pools and tables.
+	stages = 5
+	// Redis is killed once in each period, and stays down for a fifth of it.
+	longestRedisPeriod = 15 * time.Second
+	// What the process may hold at rest, beyond what it held after the first stage.
+	heapAllowance      = 1 << 20
+	goroutineAllowance = 5
+)
+
+// Each reload changes a limit, a queue's order, and the key of a policy that has waiters.
+const policies = `
+locals { odd = %t }
+
+trusted_proxies = ["loopback"]
+global          = [policy.flood]
+
+policy "flood" {
+  algorithm   = "sliding_window"
+  limit       = 50
+  window      = "2s"
+  before_auth = true
+  scope       = "instance"
+}
+policy "work" {
+  algorithm = "concurrency"
+  limit     = local.odd ? 2 : 3
+  key       = everyone
+  queue {
+    limit   = 4
+    timeout = "500ms"
+  }
+}
+policy "local" {
+  algorithm = "concurrency"
+  limit     = 1
+  key       = everyone
+  scope     = "instance"
+  queue {
+    limit   = 2
+    order   = local.odd ? "newest_first" : "oldest_first"
+    timeout = "500ms"
+  }
+}
+policy "paced" {
+  algorithm = "token_bucket"
+  limit     = 2
+  refill    = 5
+  period    = "1s"
+  key       = everyone
+  queue {
+    limit   = 3
+    timeout = "1s"
+  }
+}
+policy "login" {
+  algorithm    = "fixed_window"
+  limit        = 2
+  window       = "2s"
+  key          = [ip, body("email")]
+  count_status = [401]
+  ban          = ["1s", "2s"]
+}
+policy "tokens" {
+  algorithm = "sliding_window"
+  limit     = 20
+  window    = "2s"
+  estimate  = 10
+}
+policy "afresh" {
+  algorithm = "fixed_window"
+  limit     = 1
+  window    = "500ms"
+  key       = %s
+  queue {
+    limit   = 2
+    timeout = "1s"
+  }
+}
+
+route "/work/*" { policies = [policy.work] }
+route "/local/*" { policies = [policy.local] }
+route "/paced" { policies = [policy.paced, policy.work] }
+route "/login" { policies = [policy.login] }
+route "/chat" { policies = [policy.tokens] }
+route "/afresh" { policies = [policy.afresh, policy.local] }
+`
+
+func TestSoak(t *testing.T) {
+	if *duration < 30*time.Second {
+		t.Fatal("-duration must be at least 30s, for Redis to fail and recover in each stage")
+	}
+	s := &soak{t: t, redis: redistest.Start(t), policyFile: filepath.Join(t.TempDir(), "soak.hcl")}
+	s.rewritePolicies()
+	s.targets = startTargets(t, s.policyFile, s.redis.URL()+"?pool_size=4")
+	s.traffic = newTraffic(t, s.targets)
+
+	fmt.Printf("%-8s%22s%22s\n%-8s%11s%11s%11s%11s\n", "", "under load, median", "at rest", "stage", "heap MB", "goroutines", "heap MB", "goroutines")
+	var first footprint
+	for stage := 1; stage <= stages && !t.Failed(); stage++ {
+		loaded := s.runStage(*duration / stages)
+		resting := s.rest()
+		if stage == 1 {
+			first = resting
+		}
+		fmt.Printf("%-8d%11.2f%11d%11.2f%11d\n", stage, float64(loaded.heap)/1e6, loaded.goroutines, float64(resting.heap)/1e6, resting.goroutines)
+		if resting.heap > first.heap+heapAllowance {
+			t.Errorf("the heap at rest grew from %d to %d bytes", first.heap, resting.heap)
+		}
+		if resting.goroutines > first.goroutines+goroutineAllowance {
+			t.Errorf("goroutines at rest grew from %d to %d", first.goroutines, resting.goroutines)
+			_ = pprof.Lookup("goroutine").WriteTo(t.Output(), 1)
+		}
+	}
+	s.report()
+}
+
+type soak struct {
+	t          *testing.T
+	redis      *redistest.Server
+	policyFile string
+	targets    []target
+	traffic    *traffic
+
+	rewrites, kills int
+}
+
+type footprint struct{ heap, goroutines int }
+
+func measure() footprint {
+	runtime.GC()
+	runtime.GC() // the second empties the sync.Pools
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return footprint{int(stats.HeapAlloc), runtime.NumGoroutine()}
+}
+
+func (s *soak) rewritePolicies() {
+	s.rewrites++
+	text := fmt.Sprintf(policies, s.rewrites%2 == 1, []string{"everyone", "method"}[s.rewrites%2])
+	must(s.t, os.WriteFile(s.policyFile+".new", []byte(text), 0o600))
+	must(s.t, os.Rename(s.policyFile+".new", s.policyFile))
+}
+
+// runStage disturbs the traffic once a second, and returns the median footprint.
+func (s *soak) runStage(length time.Duration) footprint {
+	ctx, stop := context.WithCancel(s.t.Context())
+	var load sync.WaitGroup
+	load.Go(func() { s.traffic.run(ctx) })
+	defer load.Wait()
+	defer stop()
+
+	var heaps, goroutines []int
+	seconds, period := int(length/time.Second), int(min(length, longestRedisPeriod)/time.Second)
+	down, tick := max(period/5, 1), time.Tick(time.Second)
+	for second := range seconds {
+		<-tick
+		s.rewritePolicies()
+		if at := second % period; at == 0 && second+down < seconds {
+			s.redis.Kill()
+			s.kills++
+		} else if at == down {
+			s.redis.Restart()
+		}
+		now := measure()
+		heaps, goroutines = append(heaps, now.heap), append(goroutines, now.goroutines)
+		if s.t.Failed() {
+			break
+		}
+	}
+	slices.Sort(heaps)
+	slices.Sort(goroutines)
+	return footprint{heaps[len(heaps)/2], goroutines[len(goroutines)/2]}
+}
+
+// rest waits until no permit is out and nobody waits, and measures what the process then holds.
+func (s *soak) rest() footprint {
+	for _, target := range s.targets {
+		redistest.Eventually(s.t, target.name+" had no permit out and no waiter", func() bool {
+			m := s.scrape(target)
+			return m[permitsOut]+m[waiters] == 0
+		})
+	}
+	s.traffic.client.CloseIdleConnections()
+	http.DefaultClient.CloseIdleConnections()
+	time.Sleep(time.Second) // for the servers to notice
+	return measure()
+}
+
+const (
+	permitsOut  = "penstock_permits_in_use"
+	waiters     = "penstock_queue_waiters"
+	reloads     = "penstock_reloads_total/success"
+	storeErrors = "penstock_store_errors_total"
+	cancelled   = "penstock_requests_total/cancelled"
+	bans        = "penstock_bans_total"
+)
+
+// scrape sums each counter and gauge over its labels, and by each value of "result" as name/value.
+func (s *soak) scrape(target target) map[string]int {
+	response, err := http.Get(target.metricsURL)
+	must(s.t, err)
+	defer response.Body.Close()
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(response.Body)
+	must(s.t, err)
+	sums := make(map[string]int)
+	for name, family := range families {
+		for _, m := range family.GetMetric() {
+			value := int(m.GetCounter().GetValue() + m.GetGauge().GetValue())
+			sums[name] += value
+			for _, label := range m.GetLabel() {
+				if label.GetName() == "result" {
+					sums[name+"/"+label.GetValue()] += value
+				}
+			}
+		}
+	}
+	for _, name := range []string{permitsOut, waiters} {
+		if _, ok := sums[name]; !ok {
+			s.t.Fatalf("%s has no metric %s", target.name, name)
+		}
+	}
+	return sums
+}
+
+// leasesInRedis is the permits that Redis itself still has out. A release that
+// timed out is left to its lease of 30 seconds, so that much is allowed.
+func (s *soak) leasesInRedis(target target) int {
+	budget, err := openEngine(s.t, s.policyFile, s.redis.URL(), target.name).Budget("work", core.Caller{})
+	must(s.t, err)
+	for deadline := time.Now().Add(35 * time.Second); ; time.Sleep(100 * time.Millisecond) {
+		stats, err := budget.Stats()
+		if (err == nil && stats.Used == 0) || time.Now().After(deadline) {
+			must(s.t, err)
+			return int(stats.Used)
+		}
+	}
+}
+
+// report also fails a run in which some kind of trouble never reached a target.
+func (s *soak) report() {
+	happened := []string{"served", "refused", "left", "left a queue", "panicked", "bans", "reloads", "store errors"}
+	remained := []string{"permits out", "in Redis", "waiters"}
+	fmt.Printf("\n%v of traffic at %d requests a second; Redis was killed %d times.\n", *duration, requestsPerSecond, s.kills)
+	columns := slices.Concat(happened, remained)
+	fmt.Printf("%-10s%s\n", "", strings.Join(columns, "   "))
+	for _, target := range s.targets {
+		m, counts := s.scrape(target), s.traffic.counts[target.name]
+		fmt.Printf("%-7s", target.name)
+		for i, value := range []int{
+			counts[served], counts[refused], counts[left], m[cancelled], counts[panicked], m[bans], m[reloads], m[storeErrors],
+			m[permitsOut], s.leasesInRedis(target), m[waiters],
+		} {
+			fmt.Printf("%*d", len(columns[i])+3, value)
+			if (value == 0) != (i >= len(happened)) {
+				defer s.t.Errorf("%s: %s is %d", target.name, columns[i], value)
+			}
+		}
+		fmt.Println()
+	}
+}

@@ -1,0 +1,161 @@
+//go:build soak
+
+package soak
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+const (
+	requestsPerSecond = 250 // for all targets together
+	mostInFlight      = 200
+	users             = 5
+	// patience is far above every queue's timeout: a request that takes this long hangs.
+	patience = 20 * time.Second
+)
+
+var paths = []string{
+	"/plain", "/plain", "/paced", "/paced", "/login", "/chat", "/afresh",
+	"/work/slow", "/work/slow", streamPath, "/work/panic", "/local/slow", "/local/slow", "/local/panic",
+}
+
+type outcome int
+
+const (
+	served outcome = iota
+	refused
+	left
+	panicked
+	outcomes
+)
+
+// traffic sends requests at a steady rate, and checks that each gets an answer that it could expect.
+type traffic struct {
+	t       *testing.T
+	targets []target
+	client  *http.Client
+	random  *rand.Rand
+	tokens  [users]string
+
+	mu     sync.Mutex
+	counts map[string]*[outcomes]int
+}
+
+type request struct {
+	target     target
+	path       string
+	address    string
+	user       int           // below 0 for nobody
+	leaveAfter time.Duration // 0 to stay
+}
+
+func newTraffic(t *testing.T, targets []target) *traffic {
+	tr := &traffic{
+		t: t, targets: targets, random: rand.New(rand.NewPCG(1, 2)), counts: make(map[string]*[outcomes]int),
+		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}},
+	}
+	for _, target := range targets {
+		tr.counts[target.name] = new([outcomes]int)
+	}
+	for user := range users {
+		var err error
+		tr.tokens[user], err = jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{
+			"sub": fmt.Sprint("user", user), "iss": "soak", "aud": "soak", "exp": time.Now().Add(*duration + time.Hour).Unix(),
+		}).SignedString([]byte(jwtSecret))
+		must(t, err)
+	}
+	return tr
+}
+
+// run returns when ctx has ended and every request has been answered.
+func (tr *traffic) run(ctx context.Context) {
+	var requests sync.WaitGroup
+	slots := make(chan struct{}, mostInFlight)
+	for tick := time.Tick(time.Second / requestsPerSecond); ctx.Err() == nil && !tr.t.Failed(); <-tick {
+		slots <- struct{}{}
+		r := tr.draw()
+		requests.Go(func() {
+			result := tr.send(r)
+			tr.mu.Lock()
+			defer tr.mu.Unlock()
+			tr.counts[r.target.name][result]++
+			<-slots
+		})
+	}
+	requests.Wait()
+}
+
+func (tr *traffic) draw() request {
+	n := tr.random.IntN
+	r := request{target: tr.targets[n(len(tr.targets))], path: paths[n(len(paths))], address: "192.0.2.1", user: n(2*users) - users}
+	if n(2) == 0 {
+		r.address = fmt.Sprintf("2001:db8:%x:%x00::1", n(1<<16), n(1<<8)) // hardly ever seen before
+	}
+	if n(5) == 0 {
+		r.leaveAfter = time.Duration(1 + n(int(workTime)))
+	}
+	return r
+}
+
+func (tr *traffic) send(r request) outcome {
+	limit := patience
+	if r.leaveAfter > 0 {
+		limit = r.leaveAfter
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	status, body, err := tr.exchange(ctx, r)
+
+	want, wantBody := http.StatusOK, ""
+	switch r.path {
+	case "/login":
+		want = http.StatusUnauthorized
+	case streamPath:
+		wantBody = strings.Repeat("data\n", streamParts)
+	}
+	switch {
+	case err != nil && ctx.Err() != nil && r.leaveAfter > 0:
+		return left
+	case status == http.StatusTooManyRequests:
+		return refused
+	case strings.HasSuffix(r.path, "/panic") && ctx.Err() == nil && (err != nil || status == http.StatusInternalServerError || status == http.StatusBadGateway):
+		return panicked
+	case err != nil || status != want || body != wantBody:
+		tr.t.Errorf("%s %s: status %d, body %q, error %v", r.target.name, r.path, status, body, err)
+	}
+	return served
+}
+
+func (tr *traffic) exchange(ctx context.Context, r request) (status int, body string, err error) {
+	// A GET whose handler panics would be sent again, so each is a POST; only logins have a body.
+	if r.path == "/login" {
+		body = `{"email":"ann@example.com"}`
+	}
+	out, err := http.NewRequestWithContext(ctx, http.MethodPost, r.target.url+r.path, strings.NewReader(body))
+	if err != nil {
+		return 0, "", err
+	}
+	out.Header.Set("Content-Type", "application/json")
+	out.Header.Set("X-Forwarded-For", r.address)
+	if r.user >= 0 {
+		out.Header.Set(userHeader, fmt.Sprint("user", r.user))
+		out.Header.Set("Authorization", "Bearer "+tr.tokens[r.user])
+	}
+	response, err := tr.client.Do(out)
+	if err != nil {
+		return 0, "", err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	return response.StatusCode, string(text), err
+}
