@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"errors"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -144,4 +145,24 @@ func TestClockSetBackFreesNobody(t *testing.T) {
 		equal(t, "the permit that was left", l.Try(ctx, "key", 1).Allowed(), true)
 		equal(t, fmt.Sprintf("%+v: RetryAfter", algorithm), l.Try(ctx, "key", 1).RetryAfter(), time.Hour+time.Minute)
 	}
+}
+
+func TestRefundNeverCrossesAReset(t *testing.T) {
+	onEachStore(t, func(t *testing.T, fresh func() core.Option) {
+		for _, algorithm := range []core.Algorithm{
+			perMinute(10),
+			core.FixedWindow{Limit: 10, Calendar: core.Hour},
+			core.SlidingWindow{Limit: 10, Window: time.Minute},
+			core.TokenBucket{Limit: 10, Refill: 1, Period: time.Minute},
+		} {
+			r := newRig(t, everywhere(core.Policy{Algorithm: algorithm}), fresh())
+			l := r.limiter()
+			before := l.Try(ctx, "key", 8)
+			equal(t, "Reset", l.Reset(ctx, "key"), nil)
+			r.clock.Advance(30 * time.Second)
+			after := l.Try(ctx, "key", 5)
+			equal(t, "Settle", errors.Join(before.Settle(0), after.Settle(4)), nil)
+			equal(t, fmt.Sprintf("%+v: available", algorithm), available(l), 6)
+		}
+	})
 }

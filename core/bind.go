@@ -121,14 +121,14 @@ func (x *Exchange) stake(b binding) {
 	}
 }
 
-// stakeOrSkip has a shadow policy pass over a body that cannot be trusted, as it may refuse nothing.
+// stakeOrSkip has a shadow policy pass over a request that cannot be trusted, as it may refuse nothing.
 func (x *Exchange) stakeOrSkip(b binding) {
 	v, staked := &x.view, len(x.claims)
-	if v.bodyErr != nil {
+	if v.untrusted != nil {
 		return
 	}
-	if x.stake(b); v.bodyErr != nil && b.policy.shadow {
-		x.claims, v.bodyErr = x.claims[:staked], nil
+	if x.stake(b); v.untrusted != nil && b.policy.shadow {
+		x.claims, v.untrusted = x.claims[:staked], nil
 	}
 }
 

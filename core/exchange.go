@@ -80,14 +80,14 @@ func (x *Exchange) evaluate() Outcome {
 		if x.readsBody(b) {
 			bodyNeeded = true
 		} else {
-			x.stake(b)
+			x.stakeOrSkip(b)
 		}
 	}
-	if bodyNeeded && v.bodyErr == nil && !x.stakeWithBody() {
+	if bodyNeeded && v.untrusted == nil && !x.stakeWithBody() {
 		return x.conclude()
 	}
-	if v.bodyErr != nil {
-		return x.fail(v.bodyErr.Status, v.bodyErr.Detail)
+	if v.untrusted != nil {
+		return x.fail(v.untrusted.Status, v.untrusted.Detail)
 	}
 	if len(x.claims) > 0 && x.decide() {
 		return Queued

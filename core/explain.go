@@ -18,7 +18,7 @@ type Explanation struct {
 	// Routes are in the order of the config.
 	Routes   []RouteExplanation
 	Policies []PolicyExplanation
-	// FailStatus, if not 0, is what the request is answered with because of its body, for the reason in FailDetail.
+	// FailStatus, if not 0, is what the request is answered with because of its body or path, for the reason in FailDetail.
 	FailStatus int
 	FailDetail string
 }
@@ -69,8 +69,8 @@ func (e *Engine) Explain(r Request) Explanation {
 			x.stakeOrSkip(b)
 		}
 	}
-	if v.bodyErr != nil {
-		why.FailStatus, why.FailDetail = v.bodyErr.Status, v.bodyErr.Detail
+	if v.untrusted != nil {
+		why.FailStatus, why.FailDetail = v.untrusted.Status, v.untrusted.Detail
 	}
 	for _, b := range x.bindings {
 		i := slices.IndexFunc(why.Policies, func(p PolicyExplanation) bool { return p.Name == b.policy.name })

@@ -82,3 +82,18 @@ func TestReloadThatBreaksAMountIsRefused(t *testing.T) {
 	r.expect(request{}, 429)
 	equal(t, "failed reloads", r.Metrics().Reloads.Failed, 3)
 }
+
+func TestCalendarKeepsUseInAnotherZone(t *testing.T) {
+	monthly := func(zone string) core.Config {
+		return everywhere(core.Policy{Algorithm: core.FixedWindow{Limit: 1, Calendar: core.Month, Timezone: must(time.LoadLocation(zone))}})
+	}
+	onEachStore(t, func(t *testing.T, fresh func() core.Option) {
+		r := newRig(t, monthly("UTC"), fresh())
+		r.clock.Advance(30 * 24 * time.Hour)
+		r.expect(request{}, 200)
+		for zone, wait := range map[string]time.Duration{"Asia/Tokyo": 15 * time.Hour, "America/New_York": 29 * time.Hour} {
+			r.reload(monthly(zone))
+			equal(t, zone, r.expect(request{}, 429).Rejection().RetryAfter, wait)
+		}
+	})
+}

@@ -81,3 +81,20 @@ func TestEachOfManyRoutesIsFound(t *testing.T) {
 		equal(t, "key", fmt.Sprint(key), fmt.Sprintf(`[{route /É%d/{rest...}} {param("rest") a/7}]`, i))
 	}
 }
+
+func TestParameterThatRoutersReadDifferently(t *testing.T) {
+	r := newRig(t, core.Config{
+		Policies: []core.Policy{{Name: "p", Algorithm: perMinute(1), Key: core.Param("id")}},
+		Routes: []core.Route{
+			{Pattern: "/docs/:id/*", Policies: []string{"p"}},
+			{Pattern: "/a/:id", Policies: []string{"p"}}, {Pattern: "/a/:id/x/*", Policies: []string{"p"}},
+		},
+	})
+	r.expect(request{target: "/docs/7/a"}, 200)
+	for target, want := range map[string]int{
+		"/docs/%37//b/": 429, "/docs/7/a%2Fb": 429, "/a/7%2F": 429, "/a/group%2Fproject": 200,
+		"/docs/7%2Fa/b": 400, "/docs//7/a": 400, "/docs/x/../7/a": 400, "/a/7%2Fx%2Fy": 400,
+	} {
+		r.expect(request{target: target}, want)
+	}
+}

@@ -31,14 +31,14 @@ type view struct {
 
 	body     bodyfield.Fields
 	parseErr *bodyfield.Error
-	// bodyErr is set when an expression has read a field that cannot be trusted.
-	bodyErr *bodyfield.Error
+	// untrusted is set when an expression has read a field or a parameter that cannot be trusted.
+	untrusted *bodyfield.Error
 }
 
 func (v *view) begin(m *Mount, p *plan, r Request) {
 	v.Request, v.mount, v.plan = r, m, p
 	v.hasAddr, v.hasMatches, v.hasBody, v.hasIdentity = false, false, false, false
-	v.bound, v.bodyErr = nil, nil
+	v.bound, v.untrusted = nil, nil
 }
 
 // Addr is the client's address.
@@ -133,6 +133,10 @@ func (v *view) Read(source *expr.Node) string {
 	return ""
 }
 
+var errAmbiguousPath = &bodyfield.Error{
+	Status: http.StatusBadRequest, Detail: "The path can be read in more than one way. Send it without escaped, doubled or dotted slashes.",
+}
+
 func (v *view) param(name string) string {
 	match := v.bound
 	if match == nil || !match.Pattern.HasParam(name) {
@@ -140,7 +144,11 @@ func (v *view) param(name string) string {
 			return ""
 		}
 	}
-	return match.Param(name)
+	value, certain := v.matcher.Param(match, name)
+	if !certain {
+		v.untrusted = errAmbiguousPath
+	}
+	return value
 }
 
 func (v *view) bodyField(name string) string {
@@ -153,7 +161,7 @@ func (v *view) bodyField(name string) string {
 		text, err = v.body.Get(name)
 	}
 	if err != nil {
-		v.bodyErr = err
+		v.untrusted = err
 	}
 	return text
 }

@@ -35,7 +35,8 @@ const (
 	// Settle corrects an earlier Take of Cost, known by its Receipt, to Actual.
 	// Settling to 0 undoes a Take, and is how a concurrency permit is released.
 	Settle
-	// Reset forgets a key's use, debt, ban and ban history. Concurrency permits stay out.
+	// Reset forgets a key's use, debt, ban and ban history. Earlier Takes can no
+	// longer be refunded. Concurrency permits stay out.
 	Reset
 	// Unban forgets a key's ban and ban history.
 	Unban

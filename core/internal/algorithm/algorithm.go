@@ -67,6 +67,8 @@ type Receipt struct {
 	At int64
 	// Used is a bucket's use just after the Take.
 	Used int64
+	// Resets is the key's Penalty.Resets at the Take.
+	Resets int64
 }
 
 // Advance returns to s whatever has come back by now. An instant before the

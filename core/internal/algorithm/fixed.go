@@ -12,11 +12,12 @@ func (r *Rule) advanceFixed(s *State, limit, now int64) {
 	case s.Used == 0:
 	case r.Calendar == nil:
 		passed = (now - s.At) / r.Window
-	case s.At >= opens:
-		return
 	default:
-		// Periods differ from their average by far less than half, so rounding counts them exactly.
-		passed = max((opens-s.At+r.Window/2)/r.Window, 1)
+		// Periods differ from their average by far less than half, so rounding counts
+		// them exactly. It also keeps the use when a reload moves the time zone.
+		if passed = (opens - s.At + r.Window/2) / r.Window; passed <= 0 {
+			return
+		}
 	}
 	if passed > 0 && s.Extra > 0 {
 		pace := debtPace(s, limit)
@@ -42,7 +43,7 @@ func (r *Rule) fixedEnd(s *State) int64 {
 	if r.Calendar == nil {
 		return s.At + r.Window
 	}
-	_, end := r.Calendar.Current(s.At)
+	_, end := r.Calendar.Current(s.At + r.Window/2 - 1) // as advanceFixed rounds
 	return end
 }
 

@@ -2,7 +2,7 @@ package algorithm
 
 import "slices"
 
-// Penalty is a key's ban and ban history. The zero Penalty has neither.
+// Penalty is what few keys have: a ban, a ban history, or a reset to remember.
 type Penalty struct {
 	// Until is the end of the latest ban.
 	Until int64
@@ -11,6 +11,10 @@ type Penalty struct {
 	// Pending counts reserved permits whose responses may yet turn out not to
 	// count. They hold their place under the limit, but get nobody banned.
 	Pending int64
+	// Resets counts the times that the key's use was wiped, so that a reservation from
+	// before cannot be refunded out of later use. That matters until WipedUntil,
+	// when the wiped permits would have come back.
+	Resets, WipedUntil int64
 }
 
 // Ban starts the key's next ban, which lasts at least atLeast.

@@ -17,25 +17,38 @@ func (st *Step) amend() {
 	switch st.Verb {
 	case store.Settle:
 		st.BanLeft = max(p.Until-st.Now, 0)
-		st.settle()
+		st.settle(p.Resets != st.Receipt.Resets)
 		return
 	case store.Block:
 		p.Until = st.Now + st.Actual
 	case store.Reset:
+		p = algorithm.Penalty{Resets: p.Resets, WipedUntil: p.WipedUntil}
 		if st.Rule.Kind != algorithm.Concurrency {
-			st.Table.forget(st.shard, st.slot)
-			return
+			st.wipe(&p)
 		}
-		p = algorithm.Penalty{}
 	case store.Unban:
-		p = algorithm.Penalty{Pending: p.Pending}
+		p.Until, p.Level = 0, 0
 	}
 	st.shard.setPenalty(st.slot, p)
 	st.Table.review(st.Hash, st.Now)
 }
 
-func (st *Step) settle() {
-	if st.Actual < st.Cost {
+func (st *Step) wipe(p *algorithm.Penalty) {
+	slowest := st.Rule.Slowest()
+	if st.shard.current(st.slot, slowest, 0, st.Now, &st.state); st.state.Used > 0 {
+		p.Resets++
+		p.WipedUntil = max(p.WipedUntil, st.Now+slowest.Until(&st.state, &st.shard.logs, 0, 0, st.Now))
+	}
+	if st.Rule.Kind == algorithm.SlidingWindow {
+		st.shard.logs.Drop(&st.slot.state)
+	}
+	st.slot.state = algorithm.State{}
+	st.slot.id &^= markSpent
+}
+
+// settle is told if the reservation was wiped by a Reset. Cost beyond it is owed all the same.
+func (st *Step) settle(wiped bool) {
+	if st.Actual < st.Cost && !wiped {
 		st.Rule.Refund(&st.slot.state, &st.shard.logs, st.Receipt, st.Cost-st.Actual, st.Now)
 	}
 	st.shard.current(st.slot, st.Rule, st.Limit, st.Now, &st.state)
@@ -46,7 +59,9 @@ func (st *Step) settle() {
 		st.slot.id &^= markSpent
 	}
 	var pending int64
-	if st.Provisional {
+	if st.Provisional && wiped {
+		pending = st.addPending(0)
+	} else if st.Provisional {
 		pending = st.addPending(-st.Cost)
 	}
 	if st.MayBan {

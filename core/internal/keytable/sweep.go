@@ -58,7 +58,7 @@ func (t *Table) sweepShard(sh *shard, now int64) int64 {
 		var state algorithm.State
 		sh.current(s, rule, 0, now, &state)
 		p := sh.penalty(s)
-		idle := max(now+rule.Until(&state, &sh.logs, 0, 0, now), rule.Forgiven(&p))
+		idle := max(now+rule.Until(&state, &sh.logs, 0, 0, now), rule.Forgiven(&p), p.WipedUntil)
 		switch {
 		case state.Used > 0 && rule.Kind == algorithm.Concurrency:
 			next = min(next, now+algorithm.LongestWait) // its last release asks for a review

@@ -86,6 +86,9 @@ func (st *Step) conclude(charge bool) {
 	if charge {
 		st.Receipt = st.Rule.Take(&st.state, &st.shard.logs, st.Cost, st.Now)
 		st.save()
+		if st.slot.has(markPenalised) {
+			st.Receipt.Resets = st.shard.penalty(st.slot).Resets
+		}
 		if st.Provisional {
 			st.addPending(st.Cost)
 		}

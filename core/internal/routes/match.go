@@ -18,6 +18,8 @@ type Match struct {
 // Matcher holds the matches of one request, and can be used again for the next.
 type Matcher struct {
 	Matches []Match
+	// repeats are matches of the same routes in further readings.
+	repeats []Match
 
 	method      methodSet
 	exactMethod bool
@@ -29,7 +31,7 @@ type Matcher struct {
 // Match finds every pattern that matches, each once. raw is the path as it was
 // sent; routed, if not empty, is one more reading of it.
 func (m *Matcher) Match(t *Table, method, raw, routed string) {
-	m.Matches = m.Matches[:0]
+	m.Matches, m.repeats = m.Matches[:0], m.repeats[:0]
 	m.method, m.exactMethod = methodBit(method)
 	rooted := strings.HasPrefix(raw, "/")
 	if !rooted {
@@ -104,6 +106,7 @@ func (m *Matcher) note(e entry, strict bool) {
 	}
 	for i := range m.Matches {
 		if m.Matches[i].Route == e.route {
+			m.repeats = append(m.repeats, Match{e.pattern, e.route, false, m.reading})
 			return
 		}
 	}
@@ -111,13 +114,28 @@ func (m *Matcher) note(e entry, strict bool) {
 	m.Matches = append(m.Matches, Match{e.pattern, e.route, strict, m.reading})
 }
 
-// Param returns the decoded value of a parameter that the pattern has.
-func (m *Match) Param(name string) string {
+// Param returns the decoded value of a parameter that a match's pattern has. It
+// is not certain if another reading of the path would give a handler another value.
+func (m *Matcher) Param(match *Match, name string) (value string, certain bool) {
+	value = match.param(name)
+	if !m.odd {
+		return value, true
+	}
+	all := slices.DeleteFunc(slices.Concat(m.Matches, m.repeats), func(other Match) bool { return !other.Pattern.HasParam(name) })
+	return value, !slices.ContainsFunc(all, func(other Match) bool {
+		return other.reading != match.reading && !slices.ContainsFunc(all, func(own Match) bool {
+			return own.reading == match.reading && own.param(name) == other.param(name)
+		})
+	})
+}
+
+func (m *Match) param(name string) string {
 	path := m.reading[1:]
 	for _, s := range m.Pattern.segments {
 		var value string
 		if value, path, _ = strings.Cut(path, "/"); s.isParam && s.text == name {
-			return Unescape(value)
+			path = value
+			break
 		}
 	}
 	return strings.TrimRight(Unescape(path), "/")
