@@ -54,13 +54,35 @@ func (h *Handler) budget(q query) (*core.Budget, error) {
 	if q.Policy == "" {
 		return nil, errors.New(`"policy" is missing`)
 	}
-	if _, err := h.engine.PolicyInfo(q.Policy); err != nil {
+	info, err := h.engine.PolicyInfo(q.Policy)
+	if err != nil {
 		return nil, failure{http.StatusNotFound, err}
 	}
-	if q.Row == "" {
-		return h.engine.Budget(q.Policy, core.Caller{Values: q.Values, LimiterKey: q.LimiterKey})
+	if q.Row != "" {
+		return h.budgetOfRow(q.Policy, q.Row)
 	}
-	row, found := h.refusals.get(q.Policy, q.Row)
+	b, err := h.engine.Budget(q.Policy, core.Caller{Values: q.Values, LimiterKey: q.LimiterKey})
+	if err != nil || len(pick(q.Values, info.OtherInputs)) > 0 {
+		return b, err
+	}
+	// The operator seldom knows the caller's tier, but the latest refusal does.
+	if inTier, err := h.budgetOfRow(q.Policy, h.names.hash(b.Key()...)); err == nil {
+		return inTier, nil
+	}
+	return b, nil
+}
+
+// pick returns the values of some inputs.
+func pick(values map[string]string, inputs []string) map[string]string {
+	picked := maps.Clone(values)
+	maps.DeleteFunc(picked, func(name, _ string) bool {
+		return !slices.ContainsFunc(inputs, func(input string) bool { return strings.EqualFold(input, name) })
+	})
+	return picked
+}
+
+func (h *Handler) budgetOfRow(policy, id string) (*core.Budget, error) {
+	row, found := h.refusals.get(policy, id)
 	if !found {
 		return nil, failf(http.StatusGone, "this instance no longer lists that caller: look them up by their values")
 	}
@@ -68,8 +90,8 @@ func (h *Handler) budget(q query) (*core.Budget, error) {
 		return nil, failf(http.StatusGone, "that caller's key was too long to keep: look them up by their values")
 	}
 	// After a reload the same values may lead to another budget, such as that of a whole office's address.
-	b, err := h.engine.Budget(q.Policy, *row.caller)
-	if err != nil || h.names.hash(b.Key()...) != q.Row {
+	b, err := h.engine.Budget(policy, *row.caller)
+	if err != nil || h.names.hash(b.Key()...) != id {
 		return nil, failf(http.StatusGone, "the policy's key has changed since that caller was refused: look them up by their values")
 	}
 	return b, nil
@@ -140,12 +162,9 @@ func (h *Handler) lookUpEverywhere(q query) (findings, error) {
 		if err != nil {
 			continue // a reload has just removed it
 		}
-		inputs, values := slices.Concat(info.KeyInputs, info.OtherInputs), map[string]string{}
-		for name, text := range q.Values {
-			if slices.ContainsFunc(inputs, func(input string) bool { return strings.EqualFold(input, name) }) {
-				values[name] = text
-				delete(unread, name)
-			}
+		values := pick(q.Values, slices.Concat(info.KeyInputs, info.OtherInputs))
+		for name := range values {
+			delete(unread, name)
 		}
 		if s, err := h.lookUpOne(query{Policy: p.Name, Values: values, LimiterKey: q.LimiterKey}); err != nil {
 			found.Skipped[p.Name] = message(err)

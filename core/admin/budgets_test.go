@@ -123,12 +123,19 @@ func TestLookUpUnderAllPolicies(t *testing.T) {
 	}
 }
 
-func TestRowKeepsItsTier(t *testing.T) {
+func TestLookUpFindsTheTier(t *testing.T) {
 	api := policy("api", 1, core.User())
 	api.Tiers = []core.Tier{{Name: "premium", When: core.Equal(core.Claim("plan"), core.Text("premium")), Limit: core.Int(3)}}
 	r := newRig(t, routed(api))
 	r.send(4, "/api", "User", "ann", "Plan", "premium")
-	for _, q := range []query{r.state().RefusedMost[0].query(), {Policy: "api", Values: values{"user": "ann", `claim("plan")`: "premium"}}} {
+	if b := r.lookUp(query{Policy: "api", Values: values{"user": "ann", `claim("plan")`: "free"}}); b.Limit != 1 {
+		t.Errorf("a typed plan does not count: %+v", b)
+	}
+	for _, q := range []query{
+		r.state().RefusedMost[0].query(),
+		{Policy: "api", Values: values{"user": "ann"}},
+		{Policy: "api", Values: values{"user": "bob", `claim("plan")`: "premium"}},
+	} {
 		if b := r.lookUp(q); b.Tier != "premium" || b.Limit != 3 {
 			t.Errorf("%+v: %+v", q, b)
 		}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -232,14 +233,25 @@ func TestMetricsAllocateNothing(t *testing.T) {
 	}
 }
 
+// BenchmarkRequest times short batches with and without metrics by turns and reports
+// medians, since the difference is smaller than a machine's drift between two benchmarks.
 func BenchmarkRequest(b *testing.B) {
-	for _, metered := range []bool{false, true} {
-		b.Run("metrics="+strconv.FormatBool(metered), func(b *testing.B) {
-			request := oneRequest(b, metered)
-			b.ReportAllocs()
-			for b.Loop() {
-				request()
-			}
-		})
+	const batch = 200
+	timed := func(request func()) float64 {
+		start := time.Now()
+		for range batch {
+			request()
+		}
+		return float64(time.Since(start)) / batch
 	}
+	plain, metered := oneRequest(b, false), oneRequest(b, true)
+	var base, added []float64
+	for b.Loop() {
+		without := timed(plain)
+		base, added = append(base, without), append(added, timed(metered)-without)
+	}
+	slices.Sort(base)
+	slices.Sort(added)
+	b.ReportMetric(base[len(base)/2], "ns/op")
+	b.ReportMetric(added[len(added)/2], "added-ns/op")
 }

@@ -226,6 +226,7 @@ function narrow(query, policy) {
 function budgetCard(b, query, outcome) {
   const policy = policyNamed(b.policy);
   const [tone, verdict] = b.banned_until ? ["bad", "banned"] : b.available === 0 ? ["warning", "nothing left"] : ["good", `${whole(b.available)} left`];
+  const unknown = b.refused ? [] : (policy?.inputs ?? []).filter((input) => !input.in_key && !query.values?.[input.name]);
   const bar = el("div");
   bar.style.width = `${b.limit > 0 ? Math.min(100, 100 * b.used / b.limit) : 100}%`;
 
@@ -251,6 +252,7 @@ function budgetCard(b, query, outcome) {
       el("p", `${whole(b.used)} of ${whole(b.limit)} used`,
         b.queued > 0 && `, ${whole(b.queued)} queued`,
         b.used > 0 && b.reset_at && `, all back at ${moment(b.reset_at)}`),
+      unknown.length > 0 && el("p", `The limit may differ with ${unknown.map((input) => input.name).join(", ")}`),
       b.banned_until && el("p", `Banned until ${moment(b.banned_until)}`),
       b.refused && el("p", `${b.refused.shadow ? "Would have refused" : "Refused"} ${count(b.refused)}, last at ${moment(b.refused.last)}: ${reason(b.refused)}`)),
     outcome,
