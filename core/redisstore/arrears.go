@@ -78,9 +78,9 @@ func (a *arrears) retryAll() {
 
 	var left []arrear
 	steps := make([]step, min(len(owed), fullBatch))
+	// In the order of their tags, exchange leaves the steps where they are.
+	slices.SortStableFunc(owed, func(a, b arrear) int { return cmp.Compare(a.id.tag, b.id.tag) })
 	for some := range slices.Chunk(owed, fullBatch) {
-		// In the order of their tags, exchange leaves the steps where they are.
-		slices.SortStableFunc(some, func(a, b arrear) int { return cmp.Compare(a.id.tag, b.id.tag) })
 		for i, arrear := range some {
 			steps[i] = step{order: arrear.order, id: arrear.id}
 		}

@@ -51,6 +51,7 @@ func testSpread(t *testing.T, cluster *redistest.Cluster) {
 		expect(t, "the share of slots that holds tag "+tag, client.ClusterKeySlot(t.Context(), tag).Val()/512, int64(i))
 	}
 	s, tap := patient(client, "{test}"), tapped(client)
+	s.leases.length = time.Hour // or renewals would be counted
 	for i := range 900 {
 		do(t, s, take(hourly, fmt.Sprint(i), 1), take(permits, fmt.Sprint(i), 1))
 	}

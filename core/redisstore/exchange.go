@@ -19,7 +19,7 @@ func (s *Store) exchange(steps []step) {
 func (s *Store) attempt(steps []step, retries int) {
 	sharded := s.sharded.Load()
 	if sharded && len(steps) > 1 {
-		slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.id.tag, b.id.tag) })
+		sortByTag(steps)
 	}
 	for rest := steps; len(rest) > 0; {
 		lane, size := s.nextGroup(rest, sharded)
@@ -36,6 +36,10 @@ func (s *Store) attempt(steps []step, retries int) {
 		}
 		rest = rest[size:]
 	}
+}
+
+func sortByTag(steps []step) {
+	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.id.tag, b.id.tag) })
 }
 
 // nextGroup returns the lane of the first step, and how many steps go with it.

@@ -31,7 +31,7 @@ type lease struct {
 
 // hold starts renewing what a Take was granted, if that is a lease.
 func (l *leases) hold(st *step) {
-	if !st.leased() || st.cost == 0 {
+	if !st.leased() {
 		return
 	}
 	held := lease{st.order, st.id}
@@ -69,6 +69,7 @@ func (l *leases) renewAll() {
 	l.mu.Unlock()
 
 	// A batch at a time, so that requests do not queue behind them all.
+	sortByTag(steps)
 	for some := range slices.Chunk(steps, fullBatch) {
 		l.store.exchange(some)
 		l.review(some)

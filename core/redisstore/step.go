@@ -98,7 +98,7 @@ func (st *step) describe() {
 	case !st.charged:
 	case st.leased():
 		op.Receipt = st.receipt
-	case st.rule.Kind == store.SlidingWindow && state.Used > 0:
+	case st.rule.Kind == store.SlidingWindow:
 		op.Receipt = store.Receipt{At: st.record.newestSegment()}
 	default:
 		op.Receipt = store.Receipt{At: state.At, Used: state.Used}

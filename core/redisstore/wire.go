@@ -164,7 +164,7 @@ func (r record) state(kind algorithm.Kind, logs *store.Logs, newest int64) store
 			segments[i] = store.Segment{Start: number(text, 2*i) * micro, Permits: number(text, 2*i+1)}
 		}
 		segments[len(segments)-1].Permits -= newest
-		logs.Attach(&state, algorithm.Log{Segments: segments, Debt: extra})
+		logs.Attach(&state, store.Log{Segments: segments, Debt: extra})
 	}
 	return state
 }
