@@ -97,16 +97,12 @@ func Claim(name string) Expr { return Expr{expr.Source(expr.Claim, name)} }
 func Body(name string) Expr { return Expr{expr.Source(expr.Body, name)} }
 
 // Func is a text that the program works out itself. fn must not keep the request.
+// In Caller.Values, a policy's first Func is spelt "func", its second "func2", and so on.
 func Func(fn func(Request) string) Expr {
 	if fn == nil {
 		return apply(expr.Func, Expr{})
 	}
-	return Expr{expr.Call(func(env expr.Env) string {
-		if r, ok := env.(*view); ok {
-			return fn(r)
-		}
-		return env.Read(expr.Source(expr.Func, "")) // a Caller, who gives the text itself
-	})}
+	return Expr{expr.Call(func(env expr.Env) string { return fn(env.(*view)) })}
 }
 
 // Everyone is the key of one budget that all callers share.

@@ -74,6 +74,9 @@ func TestComputedNumbers(t *testing.T) {
 func TestKeysDoNotMerge(t *testing.T) {
 	with := func(a, b string) request { return request{header: http.Header{"A": {a}, "B": {b}}} }
 	a, b := core.Header("A"), core.Header("B")
+	own := func(name string) core.Expr {
+		return core.Func(func(r core.Request) string { return r.Header(name)[0] })
+	}
 	for _, test := range []struct {
 		key      core.Expr
 		one, two request
@@ -82,6 +85,7 @@ func TestKeysDoNotMerge(t *testing.T) {
 		{core.List(a, b), with("a:b", "c"), with("a", "b:c"), false},
 		{core.List(a, b), with("ab", "c"), with("a", "bc"), false},
 		{core.Lower(core.Coalesce(a, b)), with("x", ""), with("", "x"), false},
+		{core.Coalesce(own("A"), own("B")), with("x", ""), with("", "x"), false},
 		{core.Coalesce(core.User(), a), request{user: "ann"}, with("ann", ""), false},
 		{a, with("192.0.2.1", ""), with("", ""), false},
 		{a, with("\x01\x04\xc0\x00\x02\x01", ""), with("", ""), false},

@@ -125,6 +125,7 @@ func (p *policy) allTiers() []*tier {
 
 func compilePolicy(at place, source Policy, cfg *Config) *policy {
 	checkName(at.in("name"), source.Name)
+	source.nameFuncs()
 	p := &policy{
 		name:         source.Name,
 		mode:         oneOf(at.in("mode"), source.Mode, Enforce, Shadow, Off),
@@ -153,6 +154,17 @@ func compilePolicy(at place, source Policy, cfg *Config) *policy {
 	checkReject(at.in("reject"), source.Reject)
 	p.response = newResponse(p.name, cfg.Reject, source.Reject)
 	return p
+}
+
+// nameFuncs covers the expressions that lead to a budget and its limit.
+func (p *Policy) nameFuncs() {
+	names := expr.FuncNames{}
+	p.Key.node, p.LimitFrom.node = names.Rename(p.Key.node), names.Rename(p.LimitFrom.node)
+	p.Tiers = slices.Clone(p.Tiers)
+	for i := range p.Tiers {
+		t := &p.Tiers[i]
+		t.When.node, t.Limit.node = names.Rename(t.When.node), names.Rename(t.Limit.node)
+	}
 }
 
 // checkName keeps names fit to stand as they are in headers, JSON and metrics.

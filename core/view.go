@@ -129,6 +129,8 @@ func (v *view) Read(source *expr.Node) string {
 		return v.param(name)
 	case expr.Body:
 		return v.bodyField(name)
+	case expr.Func:
+		return source.Call(v)
 	}
 	return ""
 }

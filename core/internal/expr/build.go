@@ -74,8 +74,32 @@ func IsToken(name string) bool {
 // Call reads a text through the program's own function.
 func Call(call func(Env) string) *Node {
 	n := Source(Func, "")
-	n.call = call
+	n.Call = call
 	return n
+}
+
+// FuncNames tells the Funcs of one policy apart: func, func2, func3, in the order met.
+type FuncNames map[*Node]*Node
+
+// Rename returns a copy of the tree in which each Func has its name.
+func (names FuncNames) Rename(n *Node) *Node {
+	if !n.Reads(Func) {
+		return n
+	}
+	if names[n] != nil {
+		return names[n]
+	}
+	named := *n
+	if n.Op == Func {
+		if names[n] = &named; len(names) > 1 {
+			named.Name = strconv.Itoa(len(names))
+		}
+	}
+	named.Args = slices.Clone(n.Args)
+	for i, arg := range n.Args {
+		named.Args[i] = names.Rename(arg)
+	}
+	return &named
 }
 
 // Apply builds a function call or an operator, and checks its arguments.

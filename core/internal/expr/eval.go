@@ -15,7 +15,7 @@ import (
 
 // Env is the request that an expression reads. A constant tree needs none.
 type Env interface {
-	// Read returns the text of a source from User to Body, or "".
+	// Read returns the text of a source from User to Func, or "".
 	Read(source *Node) string
 	// Addr is the client's whole address; the zero Addr if it has none.
 	Addr() netip.Addr
@@ -48,8 +48,6 @@ func (n *Node) trace(env Env) (text string, origin *Node) {
 		return "", n
 	case Constant:
 		return n.Name, n
-	case Func:
-		return n.call(env), n
 	case Lower:
 		text, origin = n.Args[0].trace(env)
 		return strings.ToLower(text), origin

@@ -93,17 +93,18 @@ func (op Op) String() string { return spellings[op] }
 type Node struct {
 	Op   Op
 	Type Type
-	// Name is a source's argument, or a constant's canonical text.
+	// Name is a source's argument, a Func's number, or a constant's canonical text.
 	Name string
 	Args []*Node
 	// Err is the first mistake in the tree.
 	Err error
+	// Call is the program's function behind a Func, for an Env that has a request to give it.
+	Call func(Env) string
 
 	number float64
 	truth  bool
 	reads  uint16 // a bit for each source in the tree
 	size   int    // nodes in the tree, counting a shared one each time
-	call   func(Env) string
 	regexp *regexp.Regexp
 	ranges []netip.Prefix
 	set    map[string]struct{}
@@ -156,7 +157,7 @@ func (n *Node) String() string {
 	case n.Op >= Header && n.Op <= Body:
 		return fmt.Sprintf("%s(%q)", n.Op, n.Name)
 	case n.Op <= Everyone:
-		return n.Op.String()
+		return n.Op.String() + n.Name
 	}
 	args := make([]string, len(n.Args))
 	for i, arg := range n.Args {
