@@ -2,12 +2,17 @@
 -- core/internal/algorithm and keytable, which explain the arithmetic, in
 -- microseconds. wire.go describes the arguments, the records and the reply.
 --
--- It is one loop over plain locals, in stages. Redis builds a script's functions
--- anew at every call, which would cost a lone caller more than the work.
---
--- Kinds: 1 fixed window, 2 sliding window, 3 token bucket, 4 concurrency.
--- Verbs: 0 take, 1 check, 2 settle, 3 reset, 4 unban, 5 block, 6 renew.
--- 31536e11 is a century, the longest wait; 4e15 is the most use.
+-- It is one loop over plain locals, in stages that name their Go counterparts.
+-- Redis builds a script's functions anew at every call: split into functions, this
+-- took about half as long again, for a lone caller and for a full batch alike.
+local FIXED, SLIDING, BUCKET, CONCURRENCY = 1, 2, 3, 4
+local TAKE, CHECK, SETTLE, RESET, UNBAN, BLOCK, RENEW = 0, 1, 2, 3, 4, 5, 6
+local NOTHING, GRANTED, FITS, BANNED = '\0', '\1', '\254', '\255'
+local LONGEST_WAIT, MAX_USE = 31536e11, 4e15
+local RECORD_HEAD, PENALTY_SIZE = 34, 40
+-- SPARE lets most writes keep a key's expiry. A manual clock may stand still, so its keys last longer.
+local SPARE, MANUAL_SPARE = 1e6, 3600e6
+
 local call, pack, read, sub = redis.call, struct.pack, struct.unpack, string.sub
 local floor, min, max = math.floor, math.min, math.max
 local KEYS, ARGV = KEYS, ARGV
@@ -45,8 +50,8 @@ end
 local stored = call('MGET', unpack(KEYS))
 local records, expiries, hashes = {unpack(stored)}, {}, nil
 
-local order, kind, verb, shadow, mayBan, provisional, manual, calendar, now, limit, cost, change
-local receiptAt, receiptUsed, window, segments, refill, slowest, longestBan, bansAt, opens, closes
+local order, kind, verb, deciding, shadow, mayBan, provisional, manual, calendar, now, limit, cost, change
+local receiptAt, receiptUsed, receiptResets, window, segments, refill, slowest, longestBan, bansAt, opens, closes
 
 -- A take of several entries is all or nothing, so the loop goes over it twice:
 -- from callAt while asking, to find out whether to charge, and then in earnest.
@@ -57,55 +62,61 @@ while position <= #entries do
   if ARGV[number] ~= order then
     order, opens = ARGV[number], nil
     kind, verb, shadow, mayBan, provisional, manual, calendar, now, limit, cost, change, receiptAt, receiptUsed,
-      window, segments, refill, slowest, longestBan, bansAt = read('<BBBBBBBddddddddddd', order)
-    if manual == 0 then now = clock end
+      receiptResets, window, segments, refill, slowest, longestBan, bansAt = read('<BBBBBBBdddddddddddd', order)
+    shadow, mayBan, provisional, manual = shadow == 1, mayBan == 1, provisional == 1, manual == 1
+    deciding = verb == TAKE or verb == CHECK
+    if not manual then now = clock end
+    if verb == RESET then limit, refill = 0, slowest end -- it wipes what any tier would still count
     if calendar == 1 then
       local a, b, c, d
       a, b, c, d, bansAt = read('<dddd', order, bansAt)
       if now < b then opens, closes = a, b elseif now < c then opens, closes = b, c else opens, closes = c, d end
     end
   end
-  if not inCall then callAt, asking, charge = position, following > 0 and verb == 0, true end
+  if not inCall then callAt, asking, charge = position, following > 0 and verb == TAKE, true end
 
   -- Read the record. Concurrency keeps a hash: its record under '', and a field for each lease.
-  if kind == 4 and not (hashes and hashes[k]) then
+  if kind == CONCURRENCY and not (hashes and hashes[k]) then
     hashes = hashes or {}
     hashes[k], stored[k] = true, call('HGET', KEYS[k], '')
     records[k] = stored[k]
   end
   local record, keptAt, keptUsed, keptExtra, expires, more = records[k], 0, 0, 0, 0, 0
-  local banEnd, level, pending, log, dirty = 0, 0, 0, '', verb > 1
-  if record and #record >= 34 then keptAt, keptUsed, keptExtra, expires, more = read('<ddddH', record) end
-  if not record or #record ~= 34 + 8 * more then -- a value that is no record must not fail the whole batch
+  local banEnd, level, pending, resets, wipedUntil, log, dirty = 0, 0, 0, 0, 0, '', not deciding
+  if record and #record >= RECORD_HEAD then keptAt, keptUsed, keptExtra, expires, more = read('<ddddH', record) end
+  if not record or #record ~= RECORD_HEAD + 8 * more then -- a value that is no record must not fail the whole batch
     record, keptUsed, expires = false, 0, 0
   elseif more % 2 == 1 then
-    log, banEnd, level, pending = sub(record, 59), read('<ddd', record, 35)
+    banEnd, level, pending, resets, wipedUntil = read('<ddddd', record, RECORD_HEAD + 1)
+    log = sub(record, RECORD_HEAD + PENALTY_SIZE + 1)
   elseif more > 0 then
-    log = sub(record, 35)
+    log = sub(record, RECORD_HEAD + 1)
   end
 
-  -- Refund to a fixed window or a bucket, as it was stored.
-  if change < 0 and kind == 1 then
-    if keptAt == receiptAt and (opens and keptAt >= opens or not opens and now < keptAt + window) then
+  -- refundFixed and refundBucket, on the count as it is kept. No refund crosses a reset.
+  local refunding = change < 0 and resets == receiptResets
+  local windowLasts = kind == FIXED and (opens and opens - keptAt < window / 2 or not opens and now - keptAt < window)
+  if refunding and kind == FIXED then
+    if keptAt == receiptAt and windowLasts then
       keptUsed, keptExtra = max(keptUsed + change, 0), max(keptExtra + change, 0)
     end
-  elseif change < 0 and kind == 3 then
+  elseif refunding and kind == BUCKET then
     local gained = mulDiv(max(keptAt - receiptAt, 0), refill, 0, window)
     keptUsed = keptUsed - min(-change, keptUsed, max(receiptUsed - gained, 0))
   end
 
-  -- Bring the count up to now. Looking leaves a fixed window or a bucket as it
-  -- is kept, as the next request may be of another tier.
+  -- Rule.Advance. Looking leaves a fixed window or a bucket as it is kept, as
+  -- the next request may be of another tier.
   local at, used, extra = keptAt, keptUsed, keptExtra
-  if used == 0 or verb > 2 then -- nothing can come back, or nobody asks
-  elseif kind == 1 then
-    if opens and at < opens or not opens and now - at >= window then
-      local passed = opens and max(floor((opens - at) / window + 0.5), 1) or floor((now - at) / window)
+  if used == 0 or verb > RESET then -- nothing can come back, or nobody asks
+  elseif kind == FIXED then
+    if not windowLasts then
+      local passed = floor((opens and opens - at + window / 2 or now - at) / window)
       local pace = max(used - extra, limit, 1)
       used = max(extra - (passed - 1) * pace, 0)
       at, extra = opens or at + passed * window, max(used - pace, 0)
     end
-  elseif kind == 2 then
+  elseif kind == SLIDING then
     while used > 0 do
       local start, permits = read('<dd', log)
       if now - start < window then break end
@@ -125,7 +136,7 @@ while position <= #entries do
       end
       dirty = true
     end
-    for i = change < 0 and #log - 15 or 0, 1, -16 do -- a refund looks for its segment
+    for i = refunding and #log - 15 or 0, 1, -16 do -- refundSliding
       local start, held = read('<dd', log, i)
       if start == receiptAt then
         local fromDebt = min(-change, extra)
@@ -136,7 +147,7 @@ while position <= #entries do
       if start <= receiptAt then break end
     end
     keptUsed, keptExtra = used, extra
-  elseif kind == 3 then
+  elseif kind == BUCKET then
     if extra >= window then extra = 0 end
     if now > at then
       local gained
@@ -159,39 +170,40 @@ while position <= #entries do
   end
   if used == 0 then at, extra, log = opens or now, 0, '' end
 
-  -- Decide how many permits to add, and how many of them are debt.
-  local outcome, permits, debt = '\0', nil, 0
-  local refused = verb <= 1 and (banEnd > now or cost > limit - used)
+  -- Step.check, Step.amend and Rule.Owe: how many permits to add, and how many of them are debt.
+  local outcome, permits, debt = NOTHING, nil, 0
+  local refused = deciding and (banEnd > now or cost > limit - used)
   if asking then
-    charge = charge and (shadow == 1 or not refused)
+    charge = charge and (shadow or not refused)
   elseif refused then -- the outcome says so already
-  elseif verb == 0 and charge then
-    outcome, permits = '\1', cost
+  elseif verb == TAKE and charge then
+    outcome, permits = GRANTED, cost
     if times > 1 then
       if times * cost > limit - used then times = floor((limit - used) / cost) end
       outcome, permits = string.char(times), times * cost
     end
-  elseif verb <= 1 then
-    outcome = '\254'
-  elseif verb == 2 or verb == 6 then
-    if kind == 4 then
+  elseif deciding then
+    outcome = FITS
+  elseif verb == SETTLE or verb == RENEW then
+    if kind == CONCURRENCY then
       permits = cost + change
     elseif change > 0 then
-      permits = min(change, 4e15 - used)
+      permits = min(change, MAX_USE - used)
       debt = max(permits - max(max(limit, 1) - used, 0), 0)
     end
-  elseif verb == 5 then
+  elseif verb == BLOCK then
     banEnd = now + change
-  else
+  elseif verb == UNBAN then
     banEnd, level = 0, 0
-    if verb == 3 then pending, keptUsed = 0, kind == 4 and keptUsed or 0 end
+  else
+    banEnd, level, pending = 0, 0, 0
   end
 
-  -- Add them. For concurrency they are the new size of one lease.
+  -- Rule.Take. For concurrency the permits are the new size of one lease.
   if permits then
-    if kind == 4 then
+    if kind == CONCURRENCY then
       local id, lapses = pack('<dd', receiptAt, receiptUsed), clock + window
-      local lease = verb > 0 and call('HGET', KEYS[k], id)
+      local lease = verb ~= TAKE and call('HGET', KEYS[k], id)
       if permits > 0 then
         call('HSET', KEYS[k], id, pack('<dd', permits, lapses))
         at, extra = used > 0 and min(at, lapses) or lapses, max(extra, lapses)
@@ -199,72 +211,81 @@ while position <= #entries do
         call('HDEL', KEYS[k], id)
       end
       if lease then used = used - read('<d', lease) end
-    elseif kind == 2 and permits > debt then
+    elseif kind == SLIDING and permits > debt then
       local index = now > at and mulDiv(now - at, segments, 0, window) or 0
       log = addSegment(log, at + mulDiv(index, window, segments - 1, segments), permits - debt)
       at = at + (index - index % segments) / segments * window
     end
-    if kind <= 2 then extra = extra + debt end
+    if kind == FIXED or kind == SLIDING then extra = extra + debt end
     used = used + permits
     keptAt, keptUsed, keptExtra, dirty = at, used, extra, true
   end
-  if provisional == 1 and (verb == 2 or verb == 0 and permits) then
-    pending = min(max(verb == 0 and pending + cost or pending - cost, 0), used)
+  if provisional and verb == TAKE and permits then
+    pending = min(pending + cost, used)
+  elseif provisional and verb == SETTLE then
+    pending = min(max(pending - (resets == receiptResets and cost or 0), 0), used)
   end
 
-  -- Ban a key that has used up its limit, at least until one permit is back.
-  if mayBan == 1 and not asking and (refused or verb == 2) and banEnd <= now and limit > 0
-    and used - (verb == 2 and provisional * pending or 0) >= limit then
+  -- Step.banIfUsedUp. The ban lasts at least until one permit is back.
+  if mayBan and not asking and (refused or verb == SETTLE) and banEnd <= now and limit > 0
+    and used - (verb == SETTLE and provisional and pending or 0) >= limit then
     local wait = 0
-    if kind == 1 then
+    if kind == FIXED then
       wait = (opens and closes or at + window) - now
       if extra >= limit then
-        wait = wait + min((floor((extra - limit) / max(used - extra, limit)) + 1) * window, 31536e11)
+        wait = wait + min((floor((extra - limit) / max(used - extra, limit)) + 1) * window, LONGEST_WAIT)
         -- Only Go knows where a calendar's later periods end. It adds what is missing.
         if opens then wait = wait - window / 2 end
       end
-    elseif kind == 2 then
+    elseif kind == SLIDING then
       local last, i, start, held = (used - limit) % (used - extra), 1
       repeat
         start, held, i = read('<dd', log, i)
         last = last - held
       until last < 0
       wait = start + (floor((used - limit) / (used - extra)) + 1) * window - now
-    elseif kind == 3 then
+    elseif kind == BUCKET then
       wait = mulDiv(used - limit, window, window - extra + refill - 1, refill) + at - now
     end
     if now >= banEnd + longestBan then level = 0 end
     level = min(level + 1, (#order + 1 - bansAt) / 8)
-    banEnd = now + max(read('<d', order, bansAt + (level - 1) * 8), min(wait, 31536e11))
-    outcome, dirty = '\255', true
+    banEnd = now + max(read('<d', order, bansAt + (level - 1) * 8), min(wait, LONGEST_WAIT))
+    outcome, dirty = BANNED, true
   end
 
-  -- Find an instant from which no tier could tell the record from a new one.
+  -- As Table.sweepShard, find an instant from which no tier could tell the record from a new one.
   local idle = 0
   if keptUsed == 0 then
     log = ''
-  elseif kind == 3 then
+  elseif kind == BUCKET then
     idle = keptAt + keptUsed * window / slowest
-  elseif kind == 4 then
+  elseif kind == CONCURRENCY then
     idle = now + keptExtra - clock
   else
-    idle = (kind == 2 and read('<d', log, #log - 15) or keptAt) + window
-    if opens then idle = keptAt < opens and opens or keptAt < closes and closes or idle + window / 2 end
+    idle = (kind == SLIDING and read('<d', log, #log - 15) or keptAt) + window
+    if opens then
+      local middle = keptAt + window / 2
+      idle = middle <= opens and opens or middle <= closes and closes or idle + window
+    end
     if keptExtra > 0 then idle = idle + (keptExtra / max(keptUsed - keptExtra, 1) + 1.5) * window end
   end
-  local penalised = banEnd ~= 0 or pending > 0
-  if penalised then idle = max(idle, level > 0 and banEnd + longestBan or banEnd) end
-  if idle > now + 31536e11 then idle = now + 31536e11 end
+  if verb == RESET and kind ~= CONCURRENCY then -- Step.wipe
+    if used > 0 then resets, wipedUntil = resets + 1, max(wipedUntil, min(idle, now + LONGEST_WAIT)) end
+    keptUsed, log, idle = 0, '', 0
+  end
+  local penalised = banEnd ~= 0 or pending > 0 or resets > 0
+  if penalised then idle = max(idle, wipedUntil, level > 0 and banEnd + longestBan or banEnd) end
+  if idle > now + LONGEST_WAIT then idle = now + LONGEST_WAIT end
 
-  -- Put the record back. A second to spare lets most writes keep the key's
-  -- expiry. A manual clock may stand still, so its keys get an hour more.
-  if idle > expires or dirty and (manual == 1 or idle < expires - 2e6) then
-    expires, dirty = (idle > now and idle - idle % 1 or now) + 1e6, true
-    expiries[k] = (expires - now + clock) / 1e3 + 1 + manual * 36e5
+  -- Put the record back.
+  if idle > expires or dirty and (manual or idle < expires - 2 * SPARE) then
+    expires, dirty = (idle > now and idle - idle % 1 or now) + SPARE, true
+    expiries[k] = (expires - now + clock + (manual and MANUAL_SPARE or 0)) / 1e3 + 1
   end
   if dirty then
     if penalised then
-      record = pack('<ddddHddd', keptAt, keptUsed, keptExtra, expires, #log / 8 + 3, banEnd, level, pending)
+      record = pack('<ddddHddddd', keptAt, keptUsed, keptExtra, expires, (PENALTY_SIZE + #log) / 8,
+        banEnd, level, pending, resets, wipedUntil)
     else
       record = keptUsed > 0 and pack('<ddddH', keptAt, keptUsed, keptExtra, expires, #log / 8)
     end
@@ -273,7 +294,7 @@ while position <= #entries do
   end
 
   if not asking then
-    reply[replied + 1], reply[replied + 2], replied = outcome, record or string.rep('\0', 34), replied + 2
+    reply[replied + 1], reply[replied + 2], replied = outcome, record or string.rep('\0', RECORD_HEAD), replied + 2
   end
   position, inCall = after, following > 0 or asking
   if asking and following == 0 then position, asking = callAt, false end

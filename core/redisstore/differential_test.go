@@ -312,13 +312,10 @@ func (w *twins) checkExpiry() {
 	text, err := w.redis.client.Get(ctx, name).Bytes()
 	must(w.t, err)
 	var logs store.Logs
-	var penalty store.Penalty
+	penalty := record(text).penalty()
 	state, expires := record(text).state(rule.Kind, &logs, 0), number(text, 3)*micro
-	if record(text).penalised() {
-		penalty = store.Penalty{Until: number(text[recordHead:], 0) * micro, Level: number(text[recordHead:], 1)}
-	}
 	rule.Advance(&state, &logs, 0, expires)
-	if capped := expires-start.UnixNano() >= algorithm.LongestWait; !capped && (state.Used > 0 || rule.Forgiven(&penalty) > expires) {
+	if capped := expires-start.UnixNano() >= algorithm.LongestWait; !capped && (state.Used > 0 || max(rule.Forgiven(&penalty), penalty.WipedUntil) > expires) {
 		w.fail("%s expires at %d with %+v and %+v", name, expires, state, penalty)
 	}
 	if ttl < (expires-w.now)/1e6 {

@@ -99,9 +99,9 @@ func (st *step) describe() {
 	case st.leased():
 		op.Receipt = st.receipt
 	case st.rule.Kind == store.SlidingWindow:
-		op.Receipt = store.Receipt{At: st.record.newestSegment()}
+		op.Receipt = store.Receipt{At: st.record.newestSegment(), Resets: st.record.penalty().Resets}
 	default:
-		op.Receipt = store.Receipt{At: state.At, Used: state.Used}
+		op.Receipt = store.Receipt{At: state.At, Used: state.Used, Resets: st.record.penalty().Resets}
 	}
 }
 

@@ -85,8 +85,8 @@ func TestFormat(t *testing.T) {
 
 	const name = "penstock:v1:shop+%7Beu%7D:{fa}:KJBy4vj6ze7hzFi2cLNgJA"
 	expect(t, "keys", strings.Join(client.Keys(t.Context(), "*").Val(), " "), name)
-	want := append(appendNumbers(nil, 7, 1, 0, 7201_000_009), 5, 0)
-	want = appendNumbers(want, 3600_000_009, 1, 0, 7, 1)
+	want := append(appendNumbers(nil, 7, 1, 0, 7201_000_009), 7, 0)
+	want = appendNumbers(want, 3600_000_009, 1, 0, 0, 0, 7, 1)
 	expect(t, "record", client.Get(t.Context(), name).Val(), string(want))
 }
 
@@ -154,6 +154,15 @@ func TestKeysExpireOnceIdle(t *testing.T) {
 		}
 	}
 	redistest.Eventually(t, "every key has expired", func() bool { return len(client.Keys(t.Context(), "*").Val()) == 0 })
+}
+
+func TestResetIsRememberedWhileItsPermitsWouldBeOut(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	s := patient(client, "test")
+	do(t, s, then(do(t, s, take(hourly, "ann", 1)), store.Reset, 0))
+	ttl := client.PTTL(t.Context(), keyName(s, "hourly", "ann")).Val()
+	expect(t, "the key lasts out the hour", ttl > 59*time.Minute && ttl < 61*time.Minute, true)
 }
 
 func TestLongerWindowKeepsAKeyThatIsOnlyRefused(t *testing.T) {

@@ -97,7 +97,7 @@ func (s *Store) encodeOrder(o *order, covered *span) []byte {
 	}
 	text := append(make([]byte, 0, 160), byte(r.Kind), byte(o.verb),
 		flag(o.shadow), flag(o.mayBan), flag(o.provisional), flag(o.manual), flag(r.Calendar != nil))
-	text = appendNumbers(text, o.at, o.limit, o.cost, o.change, receiptAt, o.receipt.Used,
+	text = appendNumbers(text, o.at, o.limit, o.cost, o.change, receiptAt, o.receipt.Used, o.receipt.Resets,
 		window, r.Segments, r.Refill, r.SlowestRefill, longestBan)
 	if r.Calendar != nil {
 		now := o.at * micro
@@ -124,7 +124,7 @@ type record []byte
 
 const (
 	recordHead  = 4*8 + 2
-	penaltySize = 3 * 8
+	penaltySize = 5 * 8
 	segmentSize = 2 * 8
 )
 
@@ -136,13 +136,19 @@ func cutRecord(text []byte) (first record, rest []byte) {
 
 func (r record) penalised() bool { return (len(r)-recordHead)%segmentSize != 0 }
 
-// banLeft is the time from now to the end of the key's ban, or 0.
-func (r record) banLeft(now int64) int64 {
+func (r record) penalty() store.Penalty {
 	if !r.penalised() {
-		return 0
+		return store.Penalty{}
 	}
-	return max(number(r[recordHead:], 0)*micro-now, 0)
+	text := r[recordHead:]
+	return store.Penalty{
+		Until: number(text, 0) * micro, Level: number(text, 1), Pending: number(text, 2),
+		Resets: number(text, 3), WipedUntil: number(text, 4) * micro,
+	}
 }
+
+// banLeft is the time from now to the end of the key's ban, or 0.
+func (r record) banLeft(now int64) int64 { return max(r.penalty().Until-now, 0) }
 
 // state is the key's count without its newest permits, which later takes of the same run were granted.
 func (r record) state(kind algorithm.Kind, logs *store.Logs, newest int64) store.State {
