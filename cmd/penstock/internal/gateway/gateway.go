@@ -99,8 +99,9 @@ func inGatewayTerms(problems []core.Problem) []core.Problem {
 }
 
 func (g *gateway) openStore() (*redisstore.Store, error) {
-	address, err := g.redisURL, error(nil)
+	address := g.redisURL
 	if address == "" {
+		var err error
 		if address, err = g.redisSecret.read(1); err != nil {
 			return nil, err
 		}
@@ -142,11 +143,26 @@ func (g *gateway) openPublic() error {
 		limited = httplimit.Middleware(g.engine, httplimit.WithAdmission())(p)
 	} else {
 		identity := httplimit.WithIdentity(newVerifier(g.keys, g.jwt, g.logger).identify)
-		limited = httplimit.Middleware(g.engine, httplimit.WithAdmission(), identity)(p)
-		limited = httplimit.BeforeAuth(g.engine, httplimit.WithAdmission())(limited)
+		limited = g.behindBeforeAuth(httplimit.Middleware(g.engine, httplimit.WithAdmission(), identity)(p))
 	}
 	g.public = serveCalls(limited, g.clientTimeout)
 	return dsl.Watch(context.Background(), g.engine, g.path) // ends with the engine
+}
+
+// behindBeforeAuth spares requests the second middleware while the file has no use for it.
+// One that passes by just as a reload adds such a policy is counted for it by next.
+func (g *gateway) behindBeforeAuth(next http.Handler) http.Handler {
+	guarded := httplimit.BeforeAuth(g.engine, httplimit.WithAdmission())(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		policies := g.engine.Config().Policies
+		for i := range policies {
+			if policies[i].BeforeAuth {
+				guarded.ServeHTTP(w, r)
+				return
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // reload rereads what can change while the gateway runs. What fails stays as it was.

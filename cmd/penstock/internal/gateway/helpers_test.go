@@ -189,7 +189,7 @@ func (g *running) send(method, url string, body io.Reader, headers ...string) an
 		name, value, _ := strings.Cut(line, ": ")
 		r.Header.Add(name, value)
 	}
-	return readAnswer(g.client.Do(r)) //nolint:bodyclose // readAnswer does
+	return readAnswer(g.client.Do(r))
 }
 
 func later(ask func() answer) <-chan answer {
@@ -215,7 +215,7 @@ func (g *running) raw(request string, headers ...string) answer {
 	g.t.Helper()
 	conn := g.dial(request, headers...)
 	defer conn.Close()
-	return readAnswer(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // readAnswer does
+	return readAnswer(http.ReadResponse(bufio.NewReader(conn), nil))
 }
 
 // perHour is a file with one global policy, "api", that has these further attributes.

@@ -146,7 +146,7 @@ func TestQuotaHeadersAppearOnce(t *testing.T) {
 	hints, err := lines.ReadMIMEHeader()
 	must(t, err)
 	equal(t, "the first response", status+"; "+headerText(http.Header(hints)), "HTTP/1.1 103 Early Hints; Link: </a.css>; rel=preload")
-	final := readAnswer(http.ReadResponse(responses, nil)) //nolint:bodyclose // readAnswer does
+	final := readAnswer(http.ReadResponse(responses, nil))
 	equal(t, "limit", final.lines("X-RateLimit-Limit"), "10")
 	equal(t, "remaining", final.lines("X-RateLimit-Remaining"), "9")
 	equal(t, "a content type that the upstream did not give", final.lines("Content-Type"), "")

@@ -147,7 +147,7 @@ func TestUpstreamMayAnswerWhileTheCallerSends(t *testing.T) {
 	}))
 	conn := g.dial("POST /", "Transfer-Encoding: chunked")
 	fmt.Fprint(conn, "4\r\none\n\r\n")
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // readAnswer does
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	fmt.Fprint(conn, "4\r\ntwo\n\r\n0\r\n\r\n")
 	equal(t, "the echo", readAnswer(response, err).body, "one\ntwo\n")
 }

@@ -28,10 +28,11 @@ func parseUpstreams(specs []string) (upstreams, error) {
 	}
 	var all upstreams
 	for _, spec := range specs {
-		if strings.Contains(spec, "@") {
+		prefix, address := splitUpstream(strings.TrimSpace(spec))
+		if strings.Contains(address, "@") {
 			return nil, errors.New("--upstream takes no user name or password") // and the message repeats none
 		}
-		u, err := parseUpstream(strings.TrimSpace(spec))
+		u, err := parseUpstream(prefix, address)
 		if err != nil {
 			shown, _, _ := strings.Cut(spec, "?")
 			return nil, fmt.Errorf("--upstream %q: %w", shown, err)
@@ -45,11 +46,15 @@ func parseUpstreams(specs []string) (upstreams, error) {
 	return all, nil
 }
 
-func parseUpstream(spec string) (*upstream, error) {
+func splitUpstream(spec string) (prefix, address string) {
 	prefix, address, prefixed := strings.Cut(spec, "=")
 	if !prefixed || strings.Contains(prefix, "://") {
-		prefix, address = "", spec
+		return "", spec
 	}
+	return prefix, address
+}
+
+func parseUpstream(prefix, address string) (*upstream, error) {
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}

@@ -127,7 +127,7 @@ func startForWrk(b *testing.B, limited bool, args ...string) string {
 	must(b, err)
 	b.Cleanup(l.cut)
 	url := l.start(make(chan error, 1))
-	got := readAnswer(http.Get(url + "/api/products/7")) //nolint:bodyclose // readAnswer does
+	got := readAnswer(http.Get(url + "/api/products/7"))
 	if counted := got.header.Get("X-RateLimit-Limit") != ""; counted != limited {
 		b.Fatalf("%v: counted is %v", args, counted)
 	}
