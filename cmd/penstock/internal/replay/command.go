@@ -116,9 +116,9 @@ func nothingReadable(in *inputs, result *simulate.Result) error {
 	if result.Skipped == 0 {
 		return fmt.Errorf("no requests to replay: there are no lines in %s", names)
 	}
-	message := "no requests to replay: no line of " + names + " could be read"
+	lines := []string{"no requests to replay: no line of " + names + " could be read"}
 	for _, line := range result.SkippedLines {
-		message += fmt.Sprintf("\n  %s:%d: %s\n    %s", line.Log, line.Number, line.Reason, line.Text)
+		lines = append(lines, fmt.Sprintf("  %s:%d: %s", line.Log, line.Number, line.Reason), "    "+line.Text)
 	}
-	return errors.New(message)
+	return errors.New(strings.Join(lines, "\n"))
 }

@@ -4,6 +4,7 @@ package accesslog
 import (
 	"bytes"
 	"errors"
+	"net/http"
 	"net/netip"
 	"strings"
 	"time"
@@ -24,6 +25,16 @@ type Entry struct {
 	Status int
 
 	line int64
+}
+
+// clone returns an entry that shares no memory with those that were read beside it.
+func (e *Entry) clone() *Entry {
+	c := *e
+	c.Method, c.Target, c.Host, c.User = strings.Clone(e.Method), strings.Clone(e.Target), strings.Clone(e.Host), strings.Clone(e.User)
+	for i, text := range c.Extras {
+		c.Extras[i] = strings.Clone(text)
+	}
+	return &c
 }
 
 // Extra is a value that is kept only if asked for: a header, by its canonical name, or a claim.
@@ -174,7 +185,7 @@ func (p *parser) setRequest(e *Entry, method, target []byte) error {
 		}
 	}
 	e.Method, e.Target = p.keep(method), p.keep(target)
-	if e.Target[0] == '/' || e.Target == "*" || e.Method == "CONNECT" {
+	if e.Target[0] == '/' || e.Target == "*" || e.Method == http.MethodConnect {
 		return nil
 	}
 	_, rest, absolute := strings.Cut(e.Target, "://")

@@ -1,6 +1,7 @@
 package accesslog
 
 import (
+	"bytes"
 	"errors"
 	"strconv"
 	"time"
@@ -86,7 +87,7 @@ func (p *parser) parseJSON(line []byte, e *Entry) error {
 		p.setExtra(e, i, p.optional(text))
 	}
 	if status := f.status.text(object); status != nil {
-		return e.setStatus(status)
+		return e.setStatus(bytes.TrimSuffix(status, []byte(".0")))
 	}
 	return nil
 }

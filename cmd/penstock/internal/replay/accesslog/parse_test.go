@@ -49,7 +49,7 @@ var readable = []struct {
 		func(e *Entry) { e.Time, e.Duration, e.Extras = ten+1, 1500, []string{"", "", "k", ""} }},
 	{"nginx JSON", `{"time_iso8601":"2027-01-02T10:00:02+00:00","remote_addr":"192.0.2.1","request":"GET /a HTTP/1.1","status":"200","request_time":"2.004"}`, nil,
 		func(e *Entry) { e.Duration = 2004e6 }},
-	{name: "a duration of unknown unit", line: `{"time":1798884000000,"ip":"192.0.2.1","method":"GET","path":"/a","status":200,"duration":120}`},
+	{name: "a duration of unknown unit", line: `{"time":1798884000000,"ip":"192.0.2.1","method":"GET","path":"/a","status":200.0,"duration":120}`},
 	{"named fields", `{"at":"2027-01-02 10:00:00","ip":"no","c":{"a":"192.0.2.1"},"http.line":"GET /a HTTP/1.1","took":120,"uid":42,"r":["x","y"]}`,
 		[]string{"start=at", "ip=c.a", "request=http.line", "duration_ms=took", "user=uid", "claim.roles=r"},
 		func(e *Entry) {

@@ -154,6 +154,10 @@ func (r *reader) readBatch(s *source, batch []timed, size int) ([]timed, error) 
 		}
 		return cmp.Compare(a.entry.line, b.entry.line)
 	})
+	// An entry dated far ahead is held for long, and must not keep its whole block alive.
+	for i := len(batch) - 1; i > 0 && batch[i].time > batch[len(batch)/2].time+int64(time.Hour); i-- {
+		batch[i].entry = batch[i].entry.clone()
+	}
 	return batch, nil
 }
 

@@ -3,6 +3,7 @@ package accesslog
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 
@@ -48,7 +49,7 @@ func newSource(log Log) (*source, error) {
 		if text, err = gzip.NewReader(buffered); err != nil {
 			return nil, fmt.Errorf("%s: %w", log.Name, err)
 		}
-	} else if err != nil && err != io.EOF {
+	} else if err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s: %w", log.Name, err)
 	}
 	s := &source{name: log.Name, lines: bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))}

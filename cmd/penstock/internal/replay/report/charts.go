@@ -151,7 +151,7 @@ func stepName(step time.Duration) string {
 func timeTicks(start time.Time, step time.Duration, steps int) (ticks []tick) {
 	const mostTicks = 9
 	span := step * time.Duration(steps)
-	every := (span/mostTicks/day + 1) * day
+	every := (span / mostTicks).Truncate(day) + day
 	rounds := []time.Duration{
 		time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute,
 		15 * time.Minute, 30 * time.Minute, time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour,

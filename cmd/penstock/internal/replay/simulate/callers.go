@@ -3,7 +3,6 @@ package simulate
 import (
 	"cmp"
 	"maps"
-	"math/bits"
 	"slices"
 	"strings"
 
@@ -13,8 +12,7 @@ import (
 )
 
 const (
-	// mostSampled and mostRanked bound the callers that are kept for each policy.
-	mostSampled = 200_000
+	// mostRanked bounds the callers that are kept for each policy.
 	mostRanked  = 20_000
 	longestName = 200
 )
@@ -29,32 +27,6 @@ func (i *identifier) of(d core.Decision) callerID {
 	i.key = d.AppendKey(i.key[:0])
 	return callerID(xxhash.Sum64(i.key))
 }
-
-// sample keeps the highest number seen for each caller. When there are too many,
-// it keeps those whose ID starts with one more zero bit: a fair half, each with its whole history.
-type sample struct {
-	highest map[callerID]int64
-	zeros   int
-}
-
-func (s *sample) raise(id callerID, n int64) {
-	if bits.LeadingZeros64(uint64(id)) < s.zeros || s.highest[id] >= n {
-		return
-	}
-	if s.highest == nil {
-		s.highest = make(map[callerID]int64)
-	}
-	if s.highest[id] = n; len(s.highest) > mostSampled {
-		s.zeros++
-		all := s.highest
-		s.highest = nil
-		for id, n := range all {
-			s.raise(id, n)
-		}
-	}
-}
-
-func (s *sample) callers() int64 { return int64(len(s.highest)) << s.zeros }
 
 // ranking finds the callers that are hit most. When there are too many it forgets
 // the half that was hit least, so that a count may fall short, but is never too high.

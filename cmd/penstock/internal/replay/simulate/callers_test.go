@@ -15,8 +15,8 @@ func TestSampleIsBoundedAndFair(t *testing.T) {
 		}
 	}
 	d := p.summary("", nil)
-	if len(p.highest) > mostSampled || d.Callers < callers*0.99 || d.Callers > callers*1.01 || d.For99 < 989 || d.For99 > 991 || d.ForAll != 1000 {
-		t.Errorf("kept %d; estimated %d callers, %d for 99%% and %d for all", len(p.highest), d.Callers, d.For99, d.ForAll)
+	if p.used > mostSampled || d.Callers < callers*99/100 || d.Callers > callers*101/100 || d.For99 < 989 || d.For99 > 991 || d.ForAll != 1000 {
+		t.Errorf("kept %d; estimated %d callers, %d for 99%% and %d for all", p.used, d.Callers, d.For99, d.ForAll)
 	}
 }
 

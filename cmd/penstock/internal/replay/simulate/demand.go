@@ -1,7 +1,6 @@
 package simulate
 
 import (
-	"maps"
 	"math"
 	"slices"
 
@@ -21,7 +20,7 @@ func unlimited(cfg core.Config) core.Config {
 	for i := range cfg.Policies {
 		p := &cfg.Policies[i]
 		p.LimitFrom, p.Queue, p.Ban = core.Int(largestLimit), core.Queue{}, nil
-		p.MaxKeys = 0
+		p.MaxKeys = max(p.MaxKeys, 1_000_000)
 		p.Tiers = slices.Clone(p.Tiers)
 		for t := range p.Tiers {
 			p.Tiers[t].Limit = core.Expr{}
@@ -120,13 +119,13 @@ func (p *policyDemand) callers() *sample {
 
 func (p *policyDemand) peakOf(id callerID) (peak int64) {
 	for _, tier := range p.tiers {
-		peak = max(peak, tier.highest[id])
+		peak = max(peak, tier.of(id))
 	}
 	return peak
 }
 
 func (p *peaks) summary(tier string, limit *int64) Demand {
-	sorted := slices.Sorted(maps.Values(p.highest))
+	sorted := p.sorted()
 	covering := func(thousandths int) int64 { return sorted[(len(sorted)*thousandths+999)/1000-1] }
 	d := Demand{Tier: tier, Callers: p.callers(), For99: covering(990), For999: covering(999), ForAll: p.most}
 	ends := []int64{d.For99, d.For999, d.ForAll}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/penstock-go/penstock/cmd/penstock/internal/replay/accesslog"
 	"github.com/penstock-go/penstock/core"
 )
@@ -23,7 +25,7 @@ type watcher interface {
 
 // player sends entries through an engine, on their own clock and on one goroutine.
 type player struct {
-	*core.ManualClock
+	timers  *core.ManualClock
 	engine  *core.Engine
 	mount   *core.Mount
 	watcher watcher
@@ -40,6 +42,7 @@ type player struct {
 	choresEvery, played int
 	// warmth only keeps the compiler from dropping reads.
 	warmth int
+	_      cpu.CacheLinePad // the other player is next in memory, and on another core
 }
 
 // call is a request on its way through the engine.
@@ -49,7 +52,7 @@ type call struct {
 }
 
 func newPlayer(cfg core.Config, extras []accesslog.Extra, start int64, w watcher, waited func(core.Decision)) (*player, error) {
-	p := &player{ManualClock: core.NewManualClock(time.Unix(0, start)), watcher: w, extras: extras, now: start}
+	p := &player{timers: core.NewManualClock(time.Unix(0, start)), watcher: w, extras: extras, now: start}
 	// A few seconds of the log pass in microseconds, so sweeps by its clock would take most of
 	// the run. They change no decision, as long as idle keys stay a small part of max_keys.
 	p.choresEvery = 16 << 10
@@ -69,13 +72,22 @@ func newPlayer(cfg core.Config, extras []accesslog.Extra, start int64, w watcher
 	return p, err
 }
 
+// Now is for the engine. It needs no lock, unlike the ManualClock's.
+func (p *player) Now() time.Time { return time.Unix(0, p.now) }
+
+func (p *player) advanceTo(instant int64) {
+	p.timers.Advance(time.Duration(instant - p.now))
+	p.now = instant
+}
+
 // At has the waiters that a timer frees go on at the timer's own instant.
 func (p *player) At(t time.Time, f func()) (stop func()) {
 	if !t.After(p.Now()) { // a ManualClock would start a goroutine
 		p.due = append(p.due, f)
 		return func() {}
 	}
-	return p.ManualClock.At(t, func() {
+	return p.timers.At(t, func() {
+		p.now = t.UnixNano()
 		if p.open == 0 && p.choresEvery > 0 { // no request can be waiting for this timer
 			p.chores = append(p.chores, f)
 			return
@@ -89,7 +101,7 @@ func (p *player) playAll(entries []*accesslog.Entry) {
 	// Sorting has scattered the entries in memory. Touched in one tight loop,
 	// they come into the cache side by side rather than one after another.
 	for _, e := range entries {
-		p.warmth += int(e.Time) + len(e.User) + e.Status + int(e.Method[0]) + int(e.Target[len(e.Target)-1])
+		p.warmth += int(e.Time) + len(e.Host) + e.Status + int(e.Method[0]) + int(e.Target[len(e.Target)-1])
 	}
 	for _, e := range entries {
 		if p.play(e); p.played >= p.choresEvery {
@@ -101,8 +113,7 @@ func (p *player) playAll(entries []*accesslog.Entry) {
 
 func (p *player) play(e *accesslog.Entry) {
 	if p.played++; e.Time > p.now {
-		p.Advance(time.Duration(e.Time - p.now))
-		p.now = e.Time
+		p.advanceTo(e.Time)
 	}
 	if len(p.idle) == 0 {
 		p.idle = append(p.idle, &call{request: request{extras: p.extras}})
@@ -126,10 +137,11 @@ func (p *player) play(e *accesslog.Entry) {
 }
 
 func (p *player) resume() {
-	for i := 0; i < len(p.due); i++ {
-		p.due[i]()
+	for len(p.due) > 0 {
+		next := p.due[0]
+		p.due = p.due[1:]
+		next()
 	}
-	p.due = p.due[:0]
 }
 
 func (p *player) conclude(c *call, outcome core.Outcome) {
@@ -163,7 +175,7 @@ func finish(hold *core.Hold, status int, ended func()) {
 // close lets time pass until every request has ended.
 func (p *player) close() {
 	for p.open > 0 {
-		p.Advance(time.Minute)
+		p.advanceTo(p.now + int64(time.Minute))
 	}
 	p.engine.Close()
 }

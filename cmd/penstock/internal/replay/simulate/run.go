@@ -88,7 +88,9 @@ func (r *run) start(first int64) error {
 		r.playing.Go(func() {
 			defer p.close()
 			for entries := range feed {
-				p.playAll(entries)
+				for few := range slices.Chunk(entries, 64) {
+					p.playAll(few)
+				}
 			}
 		})
 	}

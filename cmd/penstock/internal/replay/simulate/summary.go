@@ -41,8 +41,9 @@ func (r *run) policy(source core.Policy, lacks []string, top int) Policy {
 	p := Policy{
 		Name: source.Name, Mode: string(cmp.Or(source.Mode, core.Enforce)), Key: info.Key.String(), Counts: outcomes.Counts,
 		Callers: demand.callers().callers(), CallersRefused: outcomes.refusedCallers.callers(),
-		Estimated: demand.callers().zeros > 0, LongestDelay: outcomes.longestDelay.Seconds(),
+		LongestDelay: outcomes.longestDelay.Seconds(),
 	}
+	p.Estimated = demand.callers().zeros > 0
 	if r.cfg.Disabled || source.Mode == core.Off {
 		p.Mode = string(core.Off)
 		return p
