@@ -111,7 +111,6 @@ var algorithmCases = []Case{
 		w.get("/a").times(3).passes().noQuota()
 	}},
 	{"for any stack of policies, Retry-After is long enough and no second too long", func(w *world) {
-		w.keepAlive = true
 		w.serve(fixed("unused", 1, "1m"))
 		random := rand.New(rand.NewPCG(7, 8))
 		for stack := range 12 {

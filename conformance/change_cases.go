@@ -104,7 +104,6 @@ var changeCases = []Case{
 	{"a higher limit serves those who wait for time, and a limit of zero refuses them", func(w *world) {
 		w.serve(fixed("p", 1, "10s", queue(2), "key = everyone"), everywhere("p"))
 		w.get("/a").passes()
-		w.reload(fixed("p", 1, "10s", queue(2), "key = everyone"), everywhere("p"))
 		first, second := w.get("/a").queued(), w.get("/a").queued()
 		w.reload(fixed("p", 2, "10s", queue(2), "key = everyone"), everywhere("p"))
 		first.finish().limit(2).remaining(0)

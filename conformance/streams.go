@@ -19,7 +19,8 @@ func (r request) stream(rest func(v *visit, send func(string) error)) *visit {
 			rest(v, send)
 		})
 	}).send(false).runs()
-	v.reads(v.begins().Body, firstPiece)
+	equal(r.w, "the status of the stream", v.begins(), http.StatusOK)
+	v.reads(v.head.Body, firstPiece)
 	return v
 }
 
@@ -70,7 +71,7 @@ func (r request) upgrading(detach bool) request {
 // socket leaves an upgraded connection open, after it has carried a piece both ways.
 func (r request) socket(detach bool) *visit {
 	v := r.with("Connection", "Upgrade").upgrading(detach).send(false).runs()
-	equal(r.w, "the status of the upgrade", v.begins().StatusCode, http.StatusSwitchingProtocols)
+	equal(r.w, "the status of the upgrade", v.begins(), http.StatusSwitchingProtocols)
 	v.tell(firstPiece)
 	v.reads(v.conn.reader, firstPiece)
 	return v

@@ -137,7 +137,7 @@ func (v *visit) admitted() bool {
 
 func (v *visit) runs() *visit {
 	if !v.admitted() {
-		v.w.failf("%v got %d, want it to reach its handler", v, v.begins().StatusCode)
+		v.w.failf("%v got %d, want it to reach its handler", v, v.begins())
 	}
 	return v
 }
@@ -147,28 +147,28 @@ func (v *visit) waits() {
 	case <-v.entered:
 		v.w.failf("%v reached its handler, want it to wait", v)
 	case <-v.answered:
-		v.w.failf("%v got %d, want it to wait", v, v.begins().StatusCode)
+		v.w.failf("%v got %d, want it to wait", v, v.begins())
 	default:
 	}
 }
 
-// begins waits for the head of the response.
-func (v *visit) begins() *http.Response {
+// begins waits for the head of the response, and returns its status.
+func (v *visit) begins() int {
 	v.w.must(v.conn.SetReadDeadline(time.Now().Add(v.w.harness.Patience)))
 	if <-v.answered; v.headErr != nil {
 		v.w.failf("%v got no response: %w", v, v.headErr)
 	}
-	return v.head
+	return v.head.StatusCode
 }
 
 // ends reads the response to its end.
 func (v *visit) ends() response {
-	head := v.begins()
-	body, err := io.ReadAll(head.Body)
+	status := v.begins()
+	body, err := io.ReadAll(v.head.Body)
 	if err != nil {
 		v.w.failf("%v got a broken body: %w", v, err)
 	}
-	if v.w.keepAlive && !head.Close {
+	if v.w.keepAlive && !v.head.Close {
 		v.w.must(v.conn.SetReadDeadline(time.Time{}))
 		v.w.kept = v.conn
 	} else {
@@ -179,7 +179,7 @@ func (v *visit) ends() response {
 	if v.appErr != nil {
 		v.w.failf("%v, in its handler: %w", v, v.appErr)
 	}
-	return response{v, head.StatusCode, head.Header, string(body)}
+	return response{v, status, v.head.Header, string(body)}
 }
 
 func (v *visit) expect(status int, handled int64) response {

@@ -78,7 +78,7 @@ func (w *world) serve(file ...string) {
 }
 
 func (w *world) open(file ...string) {
-	options := append(w.options, core.WithClock(w.clock), core.WithLogger(slog.New(slog.NewTextHandler(w, nil)))) //nolint:gocritic // w.options is not used again
+	options := append([]core.Option{core.WithClock(w.clock), core.WithLogger(slog.New(slog.NewTextHandler(w, nil)))}, w.options...)
 	if w.store != nil {
 		options = append(options, core.WithStore(w.store))
 	} else {
