@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -49,11 +50,11 @@ func start(t testing.TB, settings []string, args ...string) *Server {
 	s := &Server{t: t, binary: binary(t), dir: t.TempDir(), args: args}
 	t.Cleanup(s.Kill)
 	var err error
-	for range 5 { // another process may take a free port before the server does
-		port := freePort(t)
+	for range 10 { // the server ends at once if its port is taken
+		port := somePort()
 		s.Addr = net.JoinHostPort("127.0.0.1", port)
 		config := append([]string{
-			"bind 127.0.0.1", "port " + port, "cluster-port " + freePort(t), `save ""`, "logfile log",
+			"bind 127.0.0.1", "port " + port, "cluster-port " + somePort(), `save ""`, "logfile log",
 		}, settings...)
 		must(t, os.WriteFile(filepath.Join(s.dir, "redis.conf"), []byte(strings.Join(config, "\n")+"\n"), 0o600))
 		if err = s.launch(); err == nil {
@@ -77,13 +78,9 @@ func binary(t testing.TB) string {
 	return path
 }
 
-func freePort(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
-}
+// somePort lies below the ports that the system hands out, so that no outgoing
+// connection takes it before the server starts, or while it is down.
+func somePort() string { return strconv.Itoa(10_000 + rand.IntN(20_000)) }
 
 // launch waits for the server's own log to say that it listens: an open port
 // could be another process's.
