@@ -18,6 +18,11 @@ type Admission struct {
 	// outer is an earlier mount's admission of the same request.
 	outer        *Admission
 	authEvidence int64
+	needsStatus  bool
+	// A policy that has no stake is no mistake of the handler's if the request is
+	// exempt, or the policy is among those that were bound to it and passed it over.
+	exempt     bool
+	passedOver []string
 
 	mu       sync.Mutex
 	finished bool
@@ -47,18 +52,30 @@ func (x *Exchange) admit() {
 	if !holds && !shown {
 		return
 	}
-	a := &Admission{engine: x.engine, outer: x.admission, authEvidence: evidence}
+	a := &Admission{engine: x.engine, outer: x.admission, authEvidence: evidence, needsStatus: evidence > 0, exempt: x.exempt}
 	a.stakes = a.first[:0]
+	if shown && x.admission == nil { // earlier mounts had no use for an admission, but the handler may ask about their policies
+		for _, c := range x.earlier {
+			c.charged, c.Key, c.match = false, slices.Clone(c.Key), nil
+			a.stakes = append(a.stakes, stake{claim: c})
+		}
+	}
 	for i := range x.claims {
 		if c := &x.claims[i]; shown || c.needsFinish() {
 			a.stakes = slices.Grow(a.stakes, 1)[:len(a.stakes)+1]
 			s := &a.stakes[len(a.stakes)-1]
 			s.claim = *c
-			s.Key = slices.Clone(c.Key)
+			s.Key, s.match = slices.Clone(c.Key), nil
+			a.needsStatus = a.needsStatus || c.policy.counted != nil
 		}
 	}
 	if shown {
 		x.admission = a
+		for _, b := range x.bindings {
+			if claimOn(x.claims, b.policy) == nil {
+				a.passedOver = append(a.passedOver, b.policy.name)
+			}
+		}
 	}
 	if holds {
 		x.hold = (*Hold)(a)
@@ -70,28 +87,41 @@ func (c *claim) needsFinish() bool {
 }
 
 // with calls f, under the lock, on the stake for a policy. It calls nothing for
-// a policy that exists but did not count this request.
+// a policy that passed this request over.
 func (a *Admission) with(name string, f func(*Admission, *stake)) (*policy, error) {
 	if a == nil {
 		return nil, ErrNoAdmission
 	}
+	excused := false
 	for at := a; at != nil; at = at.outer {
-		at.mu.Lock()
-		i := slices.IndexFunc(at.stakes, func(s stake) bool { return s.policy.name == name })
-		if i >= 0 {
-			defer at.mu.Unlock()
-			f(at, &at.stakes[i])
-			return at.stakes[i].policy, nil
+		if p := at.withOwn(name, f); p != nil {
+			return p, nil
 		}
-		at.mu.Unlock()
+		excused = excused || at.exempt || slices.Contains(at.passedOver, name)
 	}
-	return a.engine.plan.Load().policyNamed(name)
+	p, err := a.engine.plan.Load().policyNamed(name)
+	if err == nil && !excused {
+		err = fmt.Errorf("%w: %q is not bound to it", ErrNotCounted, name)
+	}
+	return p, err
+}
+
+func (a *Admission) withOwn(name string, f func(*Admission, *stake)) *policy {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for i := range a.stakes {
+		if s := &a.stakes[i]; s.policy.name == name {
+			f(a, s)
+			return s.policy
+		}
+	}
+	return nil
 }
 
 // Settle reports what the request really cost under a policy with an estimate.
 // The correction is made once, when the response ends, with the latest report;
 // or at once, if it has ended without one. Cost above the estimate is kept as
-// debt. For a policy that did not count this request it does nothing.
+// debt. If the policy is off or exempts the request, it does nothing.
 func (a *Admission) Settle(policy string, cost int64) error {
 	if a != nil && cost < 0 {
 		return fmt.Errorf("penstock: cannot settle policy %q at the negative cost %d", policy, cost)
@@ -121,7 +151,7 @@ func (a *Admission) Settle(policy string, cost int64) error {
 }
 
 // Reset forgets the caller's use, debt and bans under a policy, as after a good
-// login. For a policy that did not count this request it does nothing.
+// login. If the policy is off or exempts the request, it does nothing.
 func (a *Admission) Reset(policy string) error {
 	var budget *Budget
 	_, err := a.with(policy, func(at *Admission, s *stake) {
@@ -149,7 +179,7 @@ func (a *Admission) Usage(policy string) (Stats, error) {
 	return budget.Stats()
 }
 
-// ErrNotCounted is Usage's answer for a policy that is not bound to the request, or exempts it.
+// ErrNotCounted is the answer for a policy that is not bound to the request, and Usage's for one that exempts it.
 var ErrNotCounted = errors.New("penstock: the policy did not count this request")
 
 // Policies names the policies that counted this request.
@@ -166,55 +196,4 @@ func (a *Admission) Policies() (names []string, err error) {
 		names = append(names, a.stakes[i].policy.name)
 	}
 	return names, nil
-}
-
-// counts reports whether the reservation is kept for a status. With none, it stands.
-func (c *claim) counts(status int) bool { return status == 0 || c.policy.counts(status) }
-
-func (c *claim) settleAs(actual int64, status int) {
-	c.correct(actual)
-	c.MayBan = c.policy.counted != nil && c.hasBans() && status != 0 && c.policy.counts(status)
-}
-
-// Hold is an adapter's side of an admitted request: the permits to release and the reservations to settle.
-type Hold Admission
-
-// NeedsStatus reports whether Finish has a use for the response's status.
-func (h *Hold) NeedsStatus() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.authEvidence > 0 || slices.ContainsFunc(h.stakes, func(s stake) bool { return s.policy.counted != nil })
-}
-
-// Finish must be called when the response has really ended, with its final
-// status: 500 after a panic, 0 if there is none. Further calls do nothing.
-func (h *Hold) Finish(status int) {
-	due := make([]*claim, 0, 4)
-	h.mu.Lock()
-	if !h.finished {
-		h.finished, h.status = true, status
-		for i := range h.stakes {
-			if s := &h.stakes[i]; s.needsFinish() && s.finish(status) {
-				due = append(due, &s.claim)
-			}
-		}
-		if h.authEvidence > 0 {
-			h.engine.hintLateAuth(h.authEvidence, status)
-		}
-	}
-	// The lock is kept, as the claims are worked on in place.
-	defer h.mu.Unlock()
-	_ = h.engine.amend(due...) // logged; the reservation stands, and a permit's lease runs out
-}
-
-// finish makes the claim into its Settle, and reports whether that would change anything.
-func (s *stake) finish(status int) bool {
-	actual := s.Cost
-	if !s.policy.countsOverTime() || !s.counts(status) {
-		actual = 0
-	} else if s.reported {
-		actual = s.actual
-	}
-	s.settleAs(actual, status)
-	return actual != s.Cost || s.Provisional
 }

@@ -10,7 +10,9 @@ import (
 // binding is one way in which a policy applies to a request.
 type binding struct {
 	policy *policy
-	match  *routes.Match // nil if it is global or required
+	// These are nil if it is global or required.
+	route *route
+	match *routes.Match
 }
 
 // bind lists the policies that the mount enforces on the request, and reports
@@ -18,7 +20,6 @@ type binding struct {
 func (x *Exchange) bind() (exempt bool) {
 	v := &x.view
 	p := v.plan
-	x.bindings = x.bindings[:0]
 	if p.exemptWhen != nil && p.exemptWhen.Bool(v) {
 		return true
 	}
@@ -35,7 +36,7 @@ func (x *Exchange) bind() (exempt bool) {
 		r := &p.routes[match.Route]
 		exempt = exempt || (r.exempt && match.Strict)
 		for _, policy := range r.policies {
-			x.bindings = append(x.bindings, binding{policy, match})
+			x.bindings = append(x.bindings, binding{policy, r, match})
 		}
 	}
 	if exempt {
@@ -96,9 +97,11 @@ func (x *Exchange) stake(b binding) {
 	if v.bound = b.match; p.when != nil && !p.when.Bool(v) {
 		return
 	}
-	t := p.tierFor(v)
-	if t.exempt {
-		return
+	t := &p.base
+	if len(p.tiers) > 0 {
+		if t = p.tierFor(v); t.exempt {
+			return
+		}
 	}
 	cost := x.cost(b)
 	if c := claimOn(x.claims, p); c != nil {
@@ -113,8 +116,11 @@ func (x *Exchange) stake(b binding) {
 	if p.advertise {
 		c.Horizon = v.plan.horizon
 	}
-	start := len(x.keys)
-	x.keys = p.key.AppendKey(x.keys, v, v.plan.ipv6Prefix)
+	start, key := len(x.keys), p.key
+	if !v.mount.identifies && !v.identity.isKnown() {
+		key = p.anonymousKey
+	}
+	x.keys = key.AppendKey(x.keys, v, v.plan.ipv6Prefix)
 	c.Hash = maphash.Bytes(x.engine.requestSeed, x.keys[start:])
 	if p.inStore {
 		c.Key = x.keys[start:]
@@ -133,14 +139,16 @@ func (x *Exchange) stakeOrSkip(b binding) {
 }
 
 func (x *Exchange) cost(b binding) int64 {
-	if b.match != nil && b.policy.countsOverTime() {
-		if cost := x.view.plan.routes[b.match.Route].cost; cost != nil {
-			return cost.cost(&x.view)
-		}
+	cost := &b.policy.cost
+	if b.route != nil && b.route.cost != nil && b.policy.countsOverTime() {
+		cost = b.route.cost
 	}
-	return b.policy.cost.cost(&x.view)
+	if cost.computed == nil {
+		return cost.fixed
+	}
+	return cost.computed.Cost(&x.view, maxLimit+1)
 }
 
 func (x *Exchange) readsBody(b binding) bool {
-	return b.policy.readsBody || (b.match != nil && x.view.plan.routes[b.match.Route].readsBody)
+	return b.policy.readsBody || (b.route != nil && b.route.readsBody)
 }

@@ -133,6 +133,31 @@ func (c *claim) grant() {
 	}
 }
 
+// decideAlone decides a request of one claim without a ticket, if nothing but the
+// key table has a say: no store, queue or observer. Otherwise it charges nothing,
+// and reports false.
+func (e *Engine) decideAlone(c *claim, mayQueue bool, stripe uint64) (decided bool) {
+	if !c.policy.local || e.room.MayHave(&c.policy.ledger.gate, c.Hash) || e.decisionsObserved.Load() {
+		return false
+	}
+	mayQueue = mayQueue && c.mayQueue()
+	c.Verb, c.MayBan = store.Take, !mayQueue && c.bansOnRefusal()
+	c.askedAt = e.clock.Now()
+	c.Now = e.instant(c.Rule, c.askedAt)
+	if c.Do(); c.Fits && !c.NoRoom {
+		c.grant()
+		e.tally(c, stripe, ResultAdmitted)
+		return true
+	}
+	if e.noteBan(c); c.Fits || mayQueue || e.refusalsObserved.Load() {
+		return false
+	}
+	c.block(c.Wait)
+	c.reason = c.shortfall()
+	e.tally(c, stripe, ResultRefused)
+	return true
+}
+
 // noteBan counts a ban that the claim started, and copies any that the store
 // told of to memory, where it will be needed if the store fails.
 func (e *Engine) noteBan(c *claim) {

@@ -156,6 +156,7 @@ func (e *Engine) checkDurable(at place, p *policy) {
 func (e *Engine) publish(p, old *plan) (afresh []string) {
 	for _, policy := range p.policies {
 		policy.inStore = e.store != nil && !policy.instance
+		policy.local = !policy.inStore && !policy.idle && !policy.shadow
 		if policy.hook = e.policyHooks[policy.name]; policy.hook == nil {
 			policy.hook = e.onRejected
 		}

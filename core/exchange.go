@@ -42,10 +42,10 @@ type Exchange struct {
 	// earlier holds what earlier mounts have charged.
 	earlier []claim
 
-	wantsAdmission bool
-	admission      *Admission
-	hold           *Hold
-	reply          reply
+	exempt, wantsAdmission bool
+	admission              *Admission
+	hold                   *Hold
+	reply                  reply
 }
 
 // Decide applies the mount's policies to a request, except those that an earlier
@@ -66,9 +66,10 @@ func (x *Exchange) evaluate() Outcome {
 	v := &x.view
 	x.claims, x.request, x.hold = x.claims[:0], v, nil
 	x.reply.reset()
-	exempt := x.plan.config.Disabled || x.bind()
+	x.bindings = x.bindings[:0]
+	x.exempt = x.plan.config.Disabled || x.bind()
 	// Handlers that settle should not see errors because a request happened to be exempt.
-	x.wantsAdmission = v.mount.config.Admission || (exempt && x.plan.settles)
+	x.wantsAdmission = v.mount.config.Admission || (x.exempt && x.plan.settles)
 	if x.plan.config.Disabled {
 		return x.conclude()
 	}
@@ -89,7 +90,11 @@ func (x *Exchange) evaluate() Outcome {
 	if v.untrusted != nil {
 		return x.fail(v.untrusted.Status, v.untrusted.Detail)
 	}
-	if len(x.claims) > 0 && x.decide() {
+	if len(x.claims) == 1 && x.waiter == nil && !bodyNeeded && x.engine.decideAlone(&x.claims[0], true, x.stripe) {
+		if c := &x.claims[0]; c.reason != "" {
+			x.verdict, x.culprit, x.retryAfter = refused, 0, c.wait
+		}
+	} else if len(x.claims) > 0 && x.decide() {
 		return Queued
 	}
 	return x.conclude()
@@ -158,7 +163,9 @@ func (x *Exchange) conclude() Outcome {
 		x.reply.addNumber(headerRetryAfter, 1)
 		return outcome
 	}
-	x.describeQuota()
+	if x.plan.horizon != store.NoHorizon {
+		x.describeQuota()
+	}
 	x.admit()
 	return Admitted
 }
@@ -173,6 +180,9 @@ func (x *Exchange) Hold() *Hold { return x.hold }
 func (x *Exchange) Reset() {
 	x.claims, x.earlier, x.keys = x.claims[:0], x.earlier[:0], x.keys[:0]
 	x.admission, x.hold = nil, nil
+	if cap(x.keys) > 4096 { // one long key must not make every pooled Exchange large
+		x.keys = nil
+	}
 	if v := &x.view; v.hasIdentity || v.hasBody || v.identity.isKnown() {
 		v.identity, v.body = Identity{}, bodyfield.Fields{}
 	}
@@ -199,6 +209,9 @@ func (x *Exchange) Trail() *Trail {
 	t := &Trail{engine: x.engine, identity: x.view.identity, admission: x.admission}
 	if othersFollow {
 		t.charged = slices.Concat(x.earlier, x.claims)
+		for i := range t.charged {
+			t.charged[i].Key = slices.Clone(t.charged[i].Key) // the Exchange will write over its own
+		}
 	}
 	return t
 }

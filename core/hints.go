@@ -15,10 +15,9 @@ type hints struct {
 	authLookedAt, authEvidence atomic.Int64
 }
 
+func isNearby(peer netip.Addr) bool { return !peer.IsValid() || peer.IsPrivate() || peer.IsLoopback() }
+
 func (e *Engine) hintUntrustedProxy(v *view, peer netip.Addr) {
-	if e.hints.proxyLogged.Load() || (peer.IsValid() && !peer.IsPrivate() && !peer.IsLoopback()) {
-		return
-	}
 	header := v.plan.clientIPHeader
 	if len(v.Header(header)) == 0 || e.hints.proxyLogged.Swap(true) {
 		return

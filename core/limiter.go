@@ -28,8 +28,6 @@ type limiterPolicy struct {
 	plan *plan
 	*policy
 	limit int64
-	// direct says that the key table alone can decide, while the key has no waiters.
-	direct bool
 }
 
 // Limiter returns a Limiter for the policy of that name.
@@ -70,7 +68,7 @@ func (l *Limiter) Close() error {
 }
 
 func (l *Limiter) bind(in *plan, p *policy) *limiterPolicy {
-	bound := &limiterPolicy{in, p, p.base.limit.limit(noRequest{}), !p.idle && !p.shadow && !p.inStore}
+	bound := &limiterPolicy{in, p, p.base.limit.limit(noRequest{})}
 	l.bound.Store(bound)
 	return bound
 }
@@ -122,24 +120,9 @@ func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64
 		lease.err = fmt.Errorf("penstock: cannot take %d permits: ask for at least 1", n)
 		return
 	}
-	mayQueue = mayQueue && c.mayQueue()
-	if p.direct && !e.room.MayHave(&p.ledger.gate, c.Hash) && !e.decisionsObserved.Load() {
-		c.Now, c.MayBan = e.instant(c.Rule, e.clock.Now()), !mayQueue && c.bansOnRefusal()
-		c.Do()
-		e.noteBan(c)
-		if c.Fits && !c.NoRoom {
-			c.grant()
-			e.tally(c, c.Hash, ResultAdmitted)
-			return
-		}
-		if !c.Fits && !mayQueue && !e.refusalsObserved.Load() {
-			c.block(c.Wait)
-			c.reason = c.shortfall()
-			e.tally(c, c.Hash, ResultRefused)
-			return
-		}
+	if !e.decideAlone(c, mayQueue, c.Hash) {
+		l.acquireByTicket(ctx, lease, key, mayQueue)
 	}
-	l.acquireByTicket(ctx, lease, key, mayQueue)
 }
 
 // limiterTicket is on the heap, where queues, stores and observers can see it.

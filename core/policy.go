@@ -19,9 +19,11 @@ type policy struct {
 	base  tier
 	tiers []tier
 	key   *expr.Node
-	when  *expr.Node
-	cost  quantity
-	queue Queue
+	// anonymousKey gives the same bytes as key, sooner, where there is no identity.
+	anonymousKey *expr.Node
+	when         *expr.Node
+	cost         quantity
+	queue        Queue
 
 	mode         Mode
 	onStoreError StoreErrorMode
@@ -40,7 +42,9 @@ type policy struct {
 	// The engine adds these before it publishes the plan.
 	ledger  *ledger
 	inStore bool
-	hook    func(*Rejection)
+	// local says that it is enforced, and counted in memory.
+	local bool
+	hook  func(*Rejection)
 }
 
 // tier is a set of numbers: a policy's own, with no name, or a Tier's.
@@ -144,6 +148,9 @@ func compilePolicy(at place, source Policy, cfg *Config) *policy {
 	p.advertise = p.advertise && !p.shadow
 	p.compileAlgorithm(at, source)
 	p.compileKey(at.in("key"), source.Key)
+	if p.anonymousKey = p.key; !source.Key.IsSet() {
+		p.anonymousKey = IP().node
+	}
 	p.when = p.uses(at.in("when"), at.in("when").expression(source.When, expr.Bool))
 	p.compileCost(at, source)
 	p.compileCountStatus(at, source.CountStatus)

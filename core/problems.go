@@ -160,10 +160,3 @@ func (q *quantity) limit(env expr.Env) int64 {
 	}
 	return q.computed.Limit(env, maxLimit)
 }
-
-func (q *quantity) cost(env expr.Env) int64 {
-	if q.computed == nil {
-		return q.fixed
-	}
-	return q.computed.Cost(env, maxLimit+1)
-}

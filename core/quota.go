@@ -38,15 +38,17 @@ func (x *Exchange) describeQuota() {
 func (c *claim) advertised() bool { return c.Horizon != store.NoHorizon && c.venue != nowhere }
 
 // tightest is the policy that refused, or else the time-based one with least left.
-func (x *Exchange) tightest() (least *claim) {
+func (x *Exchange) tightest() *claim {
 	if x.verdict == refused && x.claims[x.culprit].advertised() {
 		return &x.claims[x.culprit]
 	}
-	for _, claims := range [...][]claim{x.earlier, x.claims} {
-		for i := range claims {
-			if c := &claims[i]; c.advertised() && c.policy.countsOverTime() && (least == nil || c.remaining() < least.remaining()) {
-				least = c
-			}
+	return leastLeft(leastLeft(nil, x.earlier), x.claims)
+}
+
+func leastLeft(least *claim, claims []claim) *claim {
+	for i := range claims {
+		if c := &claims[i]; c.advertised() && c.policy.countsOverTime() && (least == nil || c.remaining() < least.remaining()) {
+			least = c
 		}
 	}
 	return least

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -38,7 +37,7 @@ type Rejection struct {
 	Request    Request
 }
 
-// HeaderLine is one line of a response's header. Name is in canonical form.
+// HeaderLine is one line of a response's header. Name is in canonical form; Value must not be changed.
 type HeaderLine struct {
 	Name  string
 	Value []byte
@@ -61,25 +60,52 @@ func (x *Exchange) Body() []byte { return x.reply.body }
 type reply struct {
 	status  int
 	headers []HeaderLine
-	text    []byte
 	body    []byte
+	text    []byte
+	digits  [4][20]byte // no response has more numbers in lines of their own
+	numbers int
 }
 
-func (r *reply) reset() { r.headers, r.text = r.headers[:0], r.text[:0] }
+func (r *reply) reset() { r.headers, r.text, r.numbers = r.headers[:0], r.text[:0], 0 }
+
+func (r *reply) add(name string, value []byte) {
+	r.headers = append(r.headers, HeaderLine{Name: name, Value: value})
+}
 
 // commit adds a line whose value is what text has beyond r.text.
 func (r *reply) commit(name string, text []byte) {
-	r.headers = append(r.headers, HeaderLine{Name: name, Value: text[len(r.text):]})
+	r.add(name, text[len(r.text):])
 	r.text = text
 }
 
-func (r *reply) add(name, value string) { r.commit(name, append(r.text, value...)) }
+// addNumber writes the digits in place. With strconv, the three numbers of the
+// quota headers took a sixth of an admitted request's work.
+func (r *reply) addNumber(name string, number int64) {
+	digits := &r.digits[r.numbers]
+	r.numbers++
+	n, at := uint64(number), len(digits)-2
+	for ; n >= 100 && at >= 2; n, at = n/100, at-2 {
+		*(*[2]byte)(digits[at:]) = digitPairs[n%100]
+	}
+	*(*[2]byte)(digits[at:]) = digitPairs[n%100]
+	if n < 10 {
+		at++
+	}
+	r.add(name, digits[at:])
+}
 
-func (r *reply) addNumber(name string, n int64) { r.commit(name, strconv.AppendInt(r.text, n, 10)) }
+var digitPairs = func() (pairs [100][2]byte) {
+	for n := range pairs {
+		pairs[n] = [2]byte{'0' + byte(n/10), '0' + byte(n%10)}
+	}
+	return pairs
+}()
 
-func (r *reply) respond(status int, contentType string, body []byte) {
+var noStore = []byte("no-store")
+
+func (r *reply) respond(status int, contentType, body []byte) {
 	r.status, r.body = status, body
-	r.add(headerCacheControl, "no-store")
+	r.add(headerCacheControl, noStore)
 	r.add(headerContentType, contentType)
 }
 
@@ -109,25 +135,25 @@ func refusalBody(status int, policies []string, neverFits bool) []byte {
 // response is a policy's rejection as the config shapes it, made ready at load.
 type response struct {
 	status      int
-	contentType string
+	contentType []byte
 	body        []byte
 	standard    bool // the body is the problem, not the config's own
 }
 
 func newResponse(policy string, layers ...Reject) response {
-	r := response{status: http.StatusTooManyRequests, contentType: problemJSON, standard: true}
+	r := response{status: http.StatusTooManyRequests, contentType: []byte(problemJSON), standard: true}
 	for _, layer := range layers {
 		if layer.Status != 0 {
 			r.status = layer.Status
 		}
 		if layer.Body != nil {
 			r.body, r.standard = slices.Clone(layer.Body), false
-			if r.contentType = "text/plain; charset=utf-8"; json.Valid(r.body) {
-				r.contentType = "application/json"
+			if r.contentType = []byte("text/plain; charset=utf-8"); json.Valid(r.body) {
+				r.contentType = []byte("application/json")
 			}
 		}
 		if layer.ContentType != "" {
-			r.contentType = layer.ContentType
+			r.contentType = []byte(layer.ContentType)
 		}
 	}
 	if r.standard {
@@ -142,7 +168,7 @@ func (x *Exchange) fail(status int, detail string) Outcome {
 		title = "Client Closed Request"
 	}
 	x.claims = x.claims[:0]
-	x.reply.respond(status, problemJSON, problem{Type: "about:blank", Title: title, Status: status, Detail: detail}.json())
+	x.reply.respond(status, []byte(problemJSON), problem{Type: "about:blank", Title: title, Status: status, Detail: detail}.json())
 	return Failed
 }
 
@@ -215,7 +241,7 @@ func (r *reply) replace(with *Rejection) {
 			continue
 		}
 		for i, value := range with.Header[name] {
-			r.add(http.CanonicalHeaderKey(name), oneLine.Replace(value))
+			r.add(http.CanonicalHeaderKey(name), []byte(oneLine.Replace(value)))
 			r.headers[len(r.headers)-1].More = i > 0
 		}
 	}

@@ -59,7 +59,9 @@ func (v *view) findAddr() netip.Addr {
 	if v.plan.proxies.Trusts(peer) {
 		return v.plan.forwardedClient(peer, v.Header(v.plan.clientIPHeader))
 	}
-	v.mount.engine.hintUntrustedProxy(v, peer)
+	if e := v.mount.engine; isNearby(peer) && !e.hints.proxyLogged.Load() {
+		e.hintUntrustedProxy(v, peer)
+	}
 	return peer
 }
 

@@ -76,7 +76,9 @@ type Receipt struct {
 func (r *Rule) Advance(s *State, logs *Logs, limit, now int64) {
 	switch r.Kind {
 	case FixedWindow:
-		r.advanceFixed(s, limit, now)
+		if s.Used == 0 || r.Calendar != nil || now-s.At >= r.Window {
+			r.advanceFixed(s, limit, now)
+		}
 	case SlidingWindow:
 		r.advanceSliding(s, logs, now)
 	case TokenBucket:

@@ -1,9 +1,6 @@
 package algorithm
 
 func (r *Rule) advanceFixed(s *State, limit, now int64) {
-	if s.Used > 0 && r.Calendar == nil && now-s.At < r.Window {
-		return
-	}
 	opens, passed := now, int64(0)
 	if r.Calendar != nil {
 		opens, _ = r.Calendar.Current(now)

@@ -3,6 +3,7 @@
 package clientaddr
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -14,6 +15,10 @@ func Parse(text string) netip.Addr {
 	if addr, ok := parseIPv4(text); ok {
 		return addr
 	}
+	return parseIPv6(text)
+}
+
+func parseIPv6(text string) netip.Addr {
 	if rest, bracketed := strings.CutPrefix(text, "["); bracketed {
 		host, port, closed := strings.Cut(rest, "]")
 		if !closed || (port != "" && port[0] != ':') {
@@ -36,29 +41,34 @@ func Normalize(addr netip.Addr) netip.Addr {
 	return addr
 }
 
-// parseIPv4 reads "a.b.c.d" or "a.b.c.d:port" in one pass, which takes a third
-// of the time of netip.ParseAddrPort, on nearly every request.
+// parseIPv4 reads "a.b.c.d" or "a.b.c.d:port" in one pass. It runs on nearly
+// every request, and does a fraction of the work of netip.ParseAddrPort.
 func parseIPv4(text string) (netip.Addr, bool) {
 	var bits uint32
-	i := 0
-	for field := range 4 {
-		start, value := i, uint32(0)
-		for ; i < len(text) && text[i]-'0' <= 9 && i < start+3; i++ {
-			value = value*10 + uint32(text[i]-'0')
+	for field, i := 0, uint(0); i < uint(len(text)); field, i = field+1, i+1 {
+		value := uint32(text[i] - '0')
+		if i++; value > 9 {
+			break
 		}
-		if i == start || value > 255 || (text[start] == '0' && i > start+1) {
-			return netip.Addr{}, false
+		if value != 0 && i < uint(len(text)) && text[i]-'0' <= 9 { // nothing may follow a leading zero
+			value = value*10 + uint32(text[i]-'0')
+			if i++; i < uint(len(text)) && text[i]-'0' <= 9 {
+				if value, i = value*10+uint32(text[i]-'0'), i+1; value > 255 {
+					break
+				}
+			}
 		}
 		bits = bits<<8 | value
-		if field < 3 {
-			if i == len(text) || text[i] != '.' {
-				return netip.Addr{}, false
-			}
-			i++
+		if field == 3 {
+			var octets [4]byte
+			binary.BigEndian.PutUint32(octets[:], bits)
+			return netip.AddrFrom4(octets), i >= uint(len(text)) || text[i] == ':'
+		}
+		if i >= uint(len(text)) || text[i] != '.' {
+			break
 		}
 	}
-	addr := netip.AddrFrom4([4]byte{byte(bits >> 24), byte(bits >> 16), byte(bits >> 8), byte(bits)})
-	return addr, i == len(text) || text[i] == ':'
+	return netip.Addr{}, false
 }
 
 var namedRanges = map[string][]string{

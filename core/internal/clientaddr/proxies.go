@@ -28,7 +28,7 @@ func (p *Proxies) Trusts(addr netip.Addr) bool {
 	if !addr.IsValid() {
 		return p.unix
 	}
-	return Within(addr, p.ranges)
+	return len(p.ranges) > 0 && Within(addr, p.ranges)
 }
 
 // Client walks the lines of a forwarding header that a trusted peer sent. It

@@ -14,11 +14,12 @@ func (st *Step) amend() {
 		return
 	}
 	p := st.shard.penalty(st.slot)
-	switch st.Verb {
-	case store.Settle:
-		st.BanLeft = max(p.Until-st.Now, 0)
+	if st.Verb == store.Settle {
 		st.settle(p.Resets != st.Receipt.Resets)
 		return
+	}
+	st.Result = store.Result{}
+	switch st.Verb {
 	case store.Block:
 		p.Until = st.Now + st.Actual
 	case store.Reset:
@@ -50,8 +51,8 @@ func (st *Step) wipe(p *algorithm.Penalty) {
 func (st *Step) settle(wiped bool) {
 	if st.Actual < st.Cost && !wiped {
 		st.Rule.Refund(&st.slot.state, &st.shard.logs, st.Receipt, st.Cost-st.Actual, st.Now)
+		st.shard.current(st.slot, st.Rule, st.Limit, st.Now, &st.state)
 	}
-	st.shard.current(st.slot, st.Rule, st.Limit, st.Now, &st.state)
 	if st.Actual > st.Cost {
 		st.Rule.Owe(&st.state, &st.shard.logs, st.Limit, st.Actual-st.Cost, st.Now)
 		st.save()

@@ -77,14 +77,10 @@ func (t *Table) Evictions() int64 { return t.evictions.Load() }
 func (t *Table) shardOf(hash uint64) *shard {
 	shards := t.shards.Load()
 	if shards == nil {
-		shards = t.makeShards()
+		t.shards.CompareAndSwap(nil, new([shardCount]shard))
+		shards = t.shards.Load()
 	}
 	return &shards[hash%shardCount]
-}
-
-func (t *Table) makeShards() *[shardCount]shard {
-	t.shards.CompareAndSwap(nil, new([shardCount]shard))
-	return t.shards.Load()
 }
 
 // admit adds a key to its locked shard, or returns nil if the table is full of

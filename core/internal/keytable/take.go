@@ -27,11 +27,10 @@ type Step struct {
 
 // Do carries out one step of any verb.
 func (st *Step) Do() {
-	st.lock()
+	st.look()
 	if st.Verb > store.Check {
 		st.amend()
 	} else {
-		st.check()
 		st.conclude(st.Verb == store.Take && st.Fits && st.claimSlot())
 	}
 	st.shard.mu.Unlock()
@@ -43,8 +42,7 @@ func TakeAll(steps []*Step) {
 	slices.SortFunc(steps, func(a, b *Step) int { return cmp.Compare(a.Table.order, b.Table.order) })
 	charge := true
 	for _, st := range steps {
-		st.lock()
-		st.check()
+		st.look()
 		charge = charge && st.Verb == store.Take && (st.Fits || st.Shadow)
 	}
 	for _, st := range steps {
@@ -56,18 +54,17 @@ func TakeAll(steps []*Step) {
 	}
 }
 
-func (st *Step) lock() {
+// look locks the key's shard, and finds out how the key stands.
+func (st *Step) look() {
+	sh := st.Table.shardOf(st.Hash)
+	sh.mu.Lock()
+	s := sh.find(st.Hash)
+	st.shard, st.slot = sh, s
 	st.Result, st.NoRoom = store.Result{}, false
-	st.shard = st.Table.shardOf(st.Hash)
-	st.shard.mu.Lock()
-	st.slot = st.shard.find(st.Hash)
-}
-
-func (st *Step) check() {
-	st.shard.current(st.slot, st.Rule, st.Limit, st.Now, &st.state)
-	if st.slot != nil && st.slot.has(markPenalised) {
-		st.BanLeft = max(st.shard.penalty(st.slot).Until-st.Now, 0)
+	if s != nil && s.has(markPenalised) {
+		st.BanLeft = max(sh.penalty(s).Until-st.Now, 0)
 	}
+	sh.current(s, st.Rule, st.Limit, st.Now, &st.state)
 	st.Fits = st.BanLeft == 0 && st.Cost <= st.Limit-st.state.Used
 }
 
@@ -100,10 +97,11 @@ func (st *Step) conclude(charge bool) {
 
 func (st *Step) save() {
 	st.slot.state = st.state
-	st.slot.id &^= markSpent
+	id := st.slot.id &^ markSpent
 	if st.Limit-st.state.Used < st.Cost {
-		st.slot.id |= markSpent
+		id |= markSpent
 	}
+	st.slot.id = id
 }
 
 // addPending keeps Pending within the use, so that permits which came back by

@@ -23,84 +23,96 @@ type Matcher struct {
 
 	method      methodSet
 	exactMethod bool
-	reading     string
 	odd         bool
-	trailing    int // slashes at the reading's end
+	reading     string
+	named       int // the reading's length without the slashes at its end
+	plainUpTo   int // so much of it was spelt exactly as plain literals are
 }
 
 // Match finds every pattern that matches, each once. raw is the path as it was
 // sent; routed, if not empty, is one more reading of it.
 func (m *Matcher) Match(t *Table, method, raw, routed string) {
-	m.Matches, m.repeats = m.Matches[:0], m.repeats[:0]
+	m.Matches, m.repeats, m.odd, m.plainUpTo = m.Matches[:0], m.repeats[:0], false, 0
 	m.method, m.exactMethod = methodBit(method)
-	rooted := strings.HasPrefix(raw, "/")
+	rooted := raw != "" && raw[0] == '/'
 	if !rooted {
 		raw = "/" + raw
 	}
-	m.odd = isOdd(raw)
-	m.read(t, raw, rooted && (!m.odd || isStrict(raw)))
-	if m.odd {
-		readings := otherReadings(raw)
-		for i, reading := range readings {
-			if reading != raw && !slices.Contains(readings[:i], reading) {
-				m.read(t, reading, false)
-			}
-		}
+	// Nearly every path has one reading. Walking it first leaves little of it to check for that.
+	if m.read(t, raw, rooted); isOdd(raw[m.plainUpTo:]) {
+		m.Matches, m.odd = m.Matches[:0], true
+		m.readOdd(t, raw, rooted)
 	}
-	if strings.HasPrefix(routed, "/") {
+	if routed != "" && routed[0] == '/' {
 		m.odd = true
 		m.read(t, routed, false)
 	}
 }
 
-func (m *Matcher) read(t *Table, reading string, strict bool) {
-	m.reading, m.trailing = reading, 0
-	for m.trailing < len(reading) && reading[len(reading)-1-m.trailing] == '/' {
-		m.trailing++
+func (m *Matcher) readOdd(t *Table, raw string, rooted bool) {
+	m.read(t, raw, rooted && isStrict(raw))
+	readings := otherReadings(raw)
+	for i, reading := range readings {
+		if reading != raw && !slices.Contains(readings[:i], reading) {
+			m.read(t, reading, false)
+		}
 	}
-	m.walk(&t.root, reading, strict && m.trailing <= 1)
 }
 
-// walk follows what is left of the path, which is empty or starts with a slash.
-func (m *Matcher) walk(n *node, path string, strict bool) {
-	for _, e := range n.rests {
-		m.note(e, strict)
+func (m *Matcher) read(t *Table, reading string, strict bool) {
+	named := len(reading)
+	for named > 0 && reading[named-1] == '/' {
+		named--
 	}
-	if len(path) <= m.trailing {
-		for _, e := range n.ends {
-			m.note(e, strict && e.pattern.slash == (path != ""))
+	m.reading, m.named = reading, named
+	m.walk(&t.root, 0, strict && len(reading)-named <= 1)
+}
+
+// walk follows the reading on from a slash, or its end. It calls itself only where the tree offers two ways.
+func (m *Matcher) walk(n *node, at int, strict bool) {
+	for path := m.reading; n != nil; {
+		for i := range n.rests {
+			m.note(&n.rests[i], strict)
 		}
-		if path == "" {
-			return
-		}
-	}
-	if n.param == nil && len(n.children) == 0 {
-		return
-	}
-	hash, length := hashSegment(path[1:])
-	raw, rest := path[1:1+length], path[1+length:]
-	if len(n.children) > 0 {
-		text := raw
-		if m.odd {
-			text = Unescape(raw)
-			hash = hashDecoded(text)
-		}
-		for i := n.firstChild(hash); n.children[i] != nil; i = n.nextChild(i) {
-			switch child := n.children[i]; {
-			case child.hash != hash:
-			case child.literal == text:
-				m.walk(child, rest, strict && len(text) == len(raw))
-			case strings.EqualFold(child.literal, text):
-				m.walk(child, rest, false)
+		if at >= m.named {
+			for i := range n.ends {
+				m.note(&n.ends[i], strict && n.ends[i].pattern.slash == (at < len(path)))
+			}
+			if at == len(path) {
+				return
 			}
 		}
-	}
-	if n.param != nil {
-		m.walk(n.param, rest, strict && length > 0)
+		hash, end := hashSegment(path, at+1)
+		next, nextStrict := n.param, strict && end > at+1
+		if len(n.children) > 0 {
+			text := path[at+1 : end]
+			if m.odd {
+				text = Unescape(text)
+				hash = hashDecoded(text)
+			}
+			for i := n.firstChild(hash); n.children[i] != nil; i = n.nextChild(i) {
+				child := n.children[i]
+				if child.hash != hash {
+					continue
+				}
+				exact := child.literal == path[at+1:end] && len(text) == end-at-1
+				if !exact && !strings.EqualFold(child.literal, text) {
+					continue
+				}
+				if exact && child.plain && m.plainUpTo == at {
+					m.plainUpTo = end
+				}
+				if next != nil {
+					m.walk(next, end, nextStrict)
+				}
+				next, nextStrict = child, strict && exact
+			}
+		}
+		n, at, strict = next, end, nextStrict
 	}
 }
 
-func (m *Matcher) note(e entry, strict bool) {
+func (m *Matcher) note(e *entry, strict bool) {
 	if e.pattern.methods&m.method == 0 {
 		return
 	}

@@ -46,6 +46,10 @@ func methodBit(name string) (bit methodSet, exact bool) {
 	case "POST":
 		return 1 << 1, true
 	}
+	return searchMethod(name)
+}
+
+func searchMethod(name string) (bit methodSet, exact bool) {
 	if i := slices.Index(knownMethods, name); i >= 0 {
 		return 1 << i, true
 	}

@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"strings"
 )
@@ -12,7 +13,9 @@ type Table struct {
 
 type node struct {
 	literal string
-	hash    uint32
+	hash    uint64
+	// plain says that the way here is all literals, none of them odd.
+	plain bool
 	// children is an open-addressed table by hash, at most half full. Literals
 	// that differ only in case are separate children with the same hash.
 	children []*node
@@ -28,7 +31,7 @@ type entry struct {
 
 // NewTable arranges patterns, which it knows by their positions.
 func NewTable(patterns []*Pattern) *Table {
-	t := new(Table)
+	t := &Table{root: node{plain: true}}
 	literals := make(map[*node]map[string]*node)
 	for route, p := range patterns {
 		at := &t.root
@@ -65,27 +68,46 @@ func (n *node) child(s segment, literals map[*node]map[string]*node) *node {
 		literals[n] = make(map[string]*node)
 	}
 	if literals[n][s.text] == nil {
-		literals[n][s.text] = &node{literal: s.text, hash: hashDecoded(s.text)}
+		literals[n][s.text] = &node{literal: s.text, hash: hashDecoded(s.text), plain: n.plain && !isOdd("/"+s.text)}
 	}
 	return literals[n][s.text]
 }
 
-func (n *node) firstChild(hash uint32) int {
-	return int(uint64(hash*0x9e3779b1) * uint64(len(n.children)) >> 32)
-}
+func (n *node) firstChild(hash uint64) int { return int(hash >> 32 * uint64(len(n.children)) >> 32) }
 
 func (n *node) nextChild(i int) int { return (i + 1) & (len(n.children) - 1) }
 
-// hashSegment hashes up to the first slash, without regard to ASCII case.
-func hashSegment(path string) (hash uint32, length int) {
-	for ; length < len(path) && path[length] != '/'; length++ {
-		hash = hash*33 + uint32(path[length]|0x20)
+// hashSegment hashes path from start up to the next slash, eight bytes at a
+// time and without regard to ASCII case, and returns where it stopped.
+func hashSegment(path string, start int) (hash uint64, end int) {
+	const ones, mix = 0x0101010101010101, 0x9e3779b97f4a7c15
+	for end = start; ; end += 8 {
+		// Past the end of the path, the word is filled with slashes.
+		word, left := uint64('/'*ones), len(path)-end
+		switch {
+		case left >= 8:
+			word = load64(path[end:])
+		case len(path) >= 8:
+			word = load64(path[len(path)-8:])>>(64-8*uint(left)) | word<<(8*uint(left))
+		default:
+			for i := len(path) - 1; i >= end; i-- {
+				word = word<<8 | uint64(path[i])
+			}
+		}
+		diff := word ^ '/'*ones
+		slashes := (diff - ones) &^ diff & (0x80 * ones)
+		before := (slashes&-slashes)>>7 - 1 // the bytes before the first slash; all, if there is none
+		hash = (bits.RotateLeft64(hash, 29) ^ (word|0x20*ones)&before) * mix
+		if slashes != 0 {
+			return hash, end + bits.TrailingZeros64(slashes)/8
+		}
 	}
-	return hash, length
 }
 
-func hashDecoded(text string) uint32 {
-	hash, _ := hashSegment(strings.ToLower(text))
+func load64(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s[:8])) }
+
+func hashDecoded(text string) uint64 {
+	hash, _ := hashSegment(strings.ToLower(text), 0)
 	return hash
 }
 

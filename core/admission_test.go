@@ -1,0 +1,49 @@
+package core_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/penstock-go/penstock/core"
+)
+
+func TestAdmissionTellsAMistakeFromAnExemption(t *testing.T) {
+	tokens := func(name string) core.Policy {
+		return core.Policy{Name: name, Algorithm: perMinute(10), Estimate: core.Int(5), When: core.NotEqual(core.User(), core.Text("staff"))}
+	}
+	r := newRig(t, core.Config{
+		Policies: []core.Policy{tokens("bound"), tokens("unbound"), {Name: "plain", Algorithm: perMinute(10)}},
+		Routes:   []core.Route{{Pattern: "/*", Policies: []string{"bound", "plain"}}, {Pattern: "/free", Exempt: true}},
+	})
+	equal(t, "ruled out", r.send(request{user: "staff"}).Admission().Settle("bound", 1), nil)
+	equal(t, "exempt", r.send(request{target: "/free"}).Admission().Settle("bound", 1), nil)
+	a := r.send(request{}).Admission()
+	equal(t, "not bound", errors.Is(a.Reset("unbound"), core.ErrNotCounted), true)
+	for says, err := range map[string]error{
+		"no policy":     a.Settle("typo", 1),
+		"no estimate":   a.Settle("plain", 1),
+		"negative":      a.Settle("bound", -1),
+		"WithAdmission": (*core.Admission)(nil).Settle("bound", 1),
+	} {
+		if err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("got %v, want an error that says %q", err, says)
+		}
+	}
+}
+
+func TestAdmissionCoversEarlierMounts(t *testing.T) {
+	onEachStore(t, func(t *testing.T, fresh func() core.Option) {
+		cfg := everywhere(core.Policy{Name: "plain", Algorithm: perMinute(10)})
+		cfg.Policies = append(cfg.Policies, core.Policy{Name: "login", Algorithm: perMinute(10), CountStatus: []string{"401"}})
+		r := newRig(t, cfg, fresh())
+		require := must(r.Mount(core.MountConfig{Require: "login"}))
+		outer, inner := r.send(request{}), new(core.Exchange)
+		inner.Resume(outer.Trail())
+		outer.Reset()
+		r.mount.Decide(&outer.Exchange, &request{user: "someone else"})
+		equal(t, "outcome", require.Decide(inner, &request{}), core.Admitted)
+		equal(t, "policies", strings.Join(must(inner.Admission().Policies()), " "), "plain login")
+		equal(t, "use", must(inner.Admission().Usage("plain")).Used, 1)
+	})
+}
