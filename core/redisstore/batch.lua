@@ -108,7 +108,7 @@ while position <= #entries do
   -- Rule.Advance. Looking leaves a fixed window or a bucket as it is kept, as
   -- the next request may be of another tier.
   local at, used, extra = keptAt, keptUsed, keptExtra
-  if used == 0 or verb > RESET then -- nothing can come back, or nobody asks
+  if used == 0 or verb == RENEW then -- nothing can come back, or nobody asks
   elseif kind == FIXED then
     if not windowLasts then
       local passed = floor((opens and opens - at + window / 2 or now - at) / window)

@@ -275,6 +275,7 @@ func (w *twins) administer() {
 func (w *twins) amend(p pair) {
 	must(w.t, w.redis.Do([]*store.Op{p.redis}, time.Unix(0, w.now)))
 	p.memory.Do()
+	p.memory.Fits = false // no part of an amendment's answer
 	w.compare(p)
 }
 
