@@ -17,7 +17,7 @@ type Store interface {
 	// of a call have the same Verb and different budgets. A zero at means that
 	// the store's own clock decides.
 	//
-	// Do returns within the store's own deadline and keeps no reference to ops.
+	// Do has a deadline of its own, and keeps no reference to ops.
 	// After an error the results mean nothing, and the ops may have been
 	// carried out, but not twice.
 	Do(ops []*Op, at time.Time) error
@@ -80,8 +80,8 @@ type Op struct {
 	Result
 }
 
-// Result is a store's answer to an Op. Settle fills in only BanLeft and
-// BanStarted; Reset, Unban and Block fill in nothing.
+// Result is a store's answer to an Op. After Settle only BanLeft and BanStarted
+// have a meaning; after Reset, Unban and Block it is zero.
 type Result struct {
 	// Used counts the permits in use after the op, debt included.
 	Used int64
