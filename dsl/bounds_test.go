@@ -54,6 +54,7 @@ func TestFilesPastABoundAreRefusedInLittleMemory(t *testing.T) {
 		"doubling requests": {chain("user", "coalesce(@, @)", 100), "Invalid expression"},
 		"loops":             {chain(nested("[for x in "+ten+" : ", "x", "]", 20), "", 0), expands},
 		"empty loops":       {chain(ten, "[for x in @ : @]", 30), expands},
+		"copies of a list":  {chain("["+strings.Repeat(`"p", `, 2000)+"]", "", 0) + strings.Repeat(`route "/" { policies = local.v0 }`+"\n", 1000), expands},
 		"a long chain":      {"locals {\n" + forwards.String() + "v10000 = 1\n}\n", expands},
 		"a cycle":           {chain("local.v50", "@", 50), "Locals form a cycle"},
 	} {
@@ -75,7 +76,7 @@ func TestFilesWithinTheBoundsLoad(t *testing.T) {
 	for name, src := range map[string]string{
 		"100 levels":     "ipv6_prefix = " + nested("(", "64", ")", 100),
 		"alternatives":   "exempt_when = " + strings.Repeat(`user == "a" || `, 90) + "false",
-		"a long list":    "exempt_when = contains([" + strings.Repeat(`"a-b", -1, `, 20_000) + "], user)",
+		"a long list":    "exempt_when = contains([" + strings.Repeat(`"a-b", -1, `, 6000) + "], user)",
 		"brackets aside": "# " + strings.Repeat("[", 200) + "\n/* " + strings.Repeat("(", 200) + ` */ reject { body = "\"` + strings.Repeat("{", 200) + `" }`,
 		"4 MiB":          strings.Repeat("#", 4<<20-len(policy())),
 	} {

@@ -41,12 +41,12 @@ func (doc *Document) locate(report *syntax.Report, problems []core.Problem) {
 	for _, policy := range doc.Config.Policies {
 		names = append(names, policy.Name)
 	}
-	for _, problem := range problems {
+	for i, problem := range problems {
 		at, ok := doc.find(problem)
 		if !ok {
 			continue
 		}
-		if problem.Summary == "Unknown policy" && !report.Full() {
+		if problem.Summary == "Unknown policy" && i*len(names) < maxComparisons {
 			name := strings.TrimPrefix(strings.Trim(report.Text(at), `"`), "policy.")
 			if hint := syntax.DidYouMean(name, names); hint != "" {
 				first, _, _ := strings.Cut(problem.Detail, " Declare")

@@ -16,8 +16,9 @@ const (
 	// maxExpansion bounds the parts that locals and for expressions may add to a
 	// config. Each use of a name counts all that it stands for.
 	maxExpansion = 4_000_000
-	// loopWeight is what one step inside a for expression counts, as it takes memory of its own.
-	loopWeight = 32
+	// stepWeight is what a part counts that takes memory of its own: a step inside
+	// a for expression, or an item that is copied into the config.
+	stepWeight = 32
 	// maxDepth bounds the stack, which a chain of locals deepens.
 	maxDepth = 5000
 )
@@ -73,16 +74,21 @@ func (e *evaluator) unavailable(at hcl.Range, summary, format string, args ...an
 
 func (e *evaluator) spend(at hcl.Range, parts int) bool {
 	if e.spent += parts; e.spent > maxExpansion || e.depth > maxDepth {
-		e.mistake(at, "Expands too far", "With its locals and for expressions written out, the config would be too large or too deep. Use them fewer times within each other.")
-		e.exhausted = true
+		e.exhaust(at)
 	}
 	return !e.exhausted
+}
+
+func (e *evaluator) exhaust(at hcl.Range) value {
+	e.mistake(at, "Expands too far", "With its locals and for expressions written out, the config would be too large or too deep. Use them fewer times within each other.")
+	e.exhausted = true
+	return value{}
 }
 
 func (e *evaluator) eval(node hclsyntax.Expression) value {
 	at, weight := node.Range(), 0
 	if e.scope.variables != nil {
-		weight = loopWeight
+		weight = stepWeight
 	}
 	if !e.spend(at, weight) {
 		return value{}
@@ -90,7 +96,10 @@ func (e *evaluator) eval(node hclsyntax.Expression) value {
 	e.depth++
 	v := e.dispatch(node)
 	e.depth--
-	if weight > 0 && !e.spend(at, len(v.text)/8) {
+	switch {
+	case len(v.text) > syntax.MaxSize:
+		return e.exhaust(at)
+	case weight > 0 && !e.spend(at, len(v.text)/bytesPerPart):
 		return value{}
 	}
 	v.at = at

@@ -151,6 +151,9 @@ func each[T any](f field, read func(field) T) []T {
 	items := f.asList().items
 	all := make([]T, len(items))
 	for i, item := range items {
+		if !f.at.Overlaps(item.at) && !f.in.spend(f.at, stepWeight) { // it is a local's
+			return nil
+		}
 		name := f.name + "[" + strconv.Itoa(i) + "]"
 		f.in.spots[f.in.fieldOf(name)] = spot{at: item.at}
 		if item.kind == invalid {

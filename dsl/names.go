@@ -72,9 +72,12 @@ func (e *evaluator) use(v value, at hcl.Range) value {
 	return v
 }
 
+// maxComparisons bounds the search for near spellings, in a file with very many names and mistakes.
+const maxComparisons = 1_000_000
+
 // suggest offers the key nearest to name, or else other advice.
 func suggest[T any](e *evaluator, name string, among map[string]T, otherwise string) string {
-	if !e.mistakes.Full() && !e.scope.untaken {
+	if e.faults*len(among) < maxComparisons && !e.scope.untaken {
 		if hint := syntax.DidYouMean(name, slices.Sorted(maps.Keys(among))); hint != "" {
 			return hint
 		}

@@ -59,9 +59,10 @@ func listValue(items []value) value {
 
 func (v value) truth() bool { return v.text == "true" }
 
+const bytesPerPart = 8
+
 // size is about what it takes to walk or to print v.
 func (v value) size() int {
-	const bytesPerPart = 8
 	return 1 + v.parts + len(v.text)/bytesPerPart
 }
 

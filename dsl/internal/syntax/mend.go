@@ -26,24 +26,25 @@ var (
 
 func (g *guard) number() {
 	rest := g.text[g.at:]
-	if digits := len(rest) - len(bytes.TrimLeft(rest, "0123456789")); digits < 19 && rest[digits] == '\n' {
+	digits := len(rest) - len(bytes.TrimLeft(rest, "0123456789"))
+	if _, err := strconv.ParseInt(string(rest[:digits]), 10, 64); err != nil {
+		g.mend(digits, "Number too large", "A number cannot keep all these digits. If it is an id, put it in quotes.")
+		return
+	}
+	if strings.IndexByte("\n)]", rest[digits]) >= 0 {
 		g.at += digits // by far the commonest case
 		return
 	}
 	word := string(numberLike.Find(rest))
 	if g.startsValue() {
-		if match := wordyNumber.FindSubmatch(rest); match != nil && (match[2] == nil || isUnit(string(match[2]))) {
+		if match := wordyNumber.FindSubmatch(rest); match != nil && (match[2] == nil || isDuration("1"+string(match[2]))) {
 			word = string(match[1])
 		}
 	}
-	_, notDuration := ParseDuration(word)
-	_, notInteger := strconv.ParseInt(word, 10, 64)
 	switch {
-	case strings.Trim(word, "0123456789") == "" && notInteger != nil:
-		g.mend(len(word), "Number too large", "A number cannot keep all these digits. If it is an id, put it in quotes.")
 	case plainNumber.MatchString(word):
 		g.at += len(word)
-	case notDuration == nil:
+	case isDuration(word):
 		g.mend(len(word), "Duration without quotes", fmt.Sprintf("A duration is a text: write %q.", word))
 	case separated.MatchString(word):
 		g.mend(len(word), "Invalid number", "Write a number without separators, as in 10000, and a list in brackets, as in [401, 403].")
@@ -60,8 +61,8 @@ func (g *guard) startsValue() bool {
 	return ok && len(before) > 0 && !strings.ContainsRune("=!<>", rune(before[len(before)-1]))
 }
 
-func isUnit(word string) bool {
-	_, err := ParseDuration("1" + word)
+func isDuration(word string) bool {
+	_, err := ParseDuration(word)
 	return err == nil
 }
 
