@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 )
 
 // network is a listener on loopback, and the clients' connections to it.
@@ -16,10 +17,17 @@ import (
 type network struct {
 	*net.TCPListener
 
-	// mu is held while dialling, so that Accept finds the disguise in place.
-	mu        sync.Mutex
-	disguises map[string]netip.Addr // by the client's real address and port
-	clients   []*net.TCPConn
+	// mu is held while dialling, so that Accept finds the connection in place.
+	mu          sync.Mutex
+	connections map[string]*connection // by the client's real address and port
+}
+
+// connection is the client's end.
+type connection struct {
+	*net.TCPConn
+	reader    *bufio.Reader
+	peer      net.IP
+	serverEnd atomic.Pointer[net.TCPConn]
 }
 
 func listen() (*network, error) {
@@ -27,7 +35,7 @@ func listen() (*network, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &network{TCPListener: listener, disguises: make(map[string]netip.Addr)}, nil
+	return &network{TCPListener: listener, connections: make(map[string]*connection)}, nil
 }
 
 func (n *network) Accept() (net.Conn, error) {
@@ -37,13 +45,13 @@ func (n *network) Accept() (net.Conn, error) {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	client := conn.RemoteAddr().(*net.TCPAddr)
-	peer, disguised := n.disguises[client.String()]
-	if !disguised {
-		return conn, nil
+	from := conn.RemoteAddr().(*net.TCPAddr)
+	if client := n.connections[from.String()]; client != nil {
+		if client.serverEnd.Store(conn); !client.peer.Equal(from.IP) {
+			return disguisedConn{conn, &net.TCPAddr{IP: client.peer, Port: from.Port}}, nil
+		}
 	}
-	delete(n.disguises, client.String())
-	return disguisedConn{conn, &net.TCPAddr{IP: peer.AsSlice(), Port: client.Port}}, nil
+	return conn, nil
 }
 
 type disguisedConn struct {
@@ -56,43 +64,37 @@ func (c disguisedConn) RemoteAddr() net.Addr { return c.peer }
 func (n *network) dial(peer netip.Addr) (*connection, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	server := n.Addr().(*net.TCPAddr)
-	var conn *net.TCPConn
+	server, c := n.Addr().(*net.TCPAddr), &connection{peer: peer.AsSlice()}
 	var err error
-	if peer.Is4() && peer.IsLoopback() {
-		conn, err = net.DialTCP("tcp", &net.TCPAddr{IP: peer.AsSlice()}, server)
+	if peer.Is4() && peer.IsLoopback() && !c.peer.Equal(server.IP) {
+		c.TCPConn, err = net.DialTCP("tcp", &net.TCPAddr{IP: c.peer}, server)
 	}
-	if conn == nil {
-		if conn, err = net.DialTCP("tcp", nil, server); err == nil {
-			n.disguises[conn.LocalAddr().String()] = peer
-		}
+	if c.TCPConn == nil {
+		c.TCPConn, err = net.DialTCP("tcp", nil, server)
 	}
 	if err != nil {
 		return nil, err
 	}
-	n.clients = append(n.clients, conn)
-	return &connection{conn, bufio.NewReader(conn)}, nil
+	c.reader, n.connections[c.LocalAddr().String()] = bufio.NewReader(c), c
+	return c, nil
 }
 
 func (n *network) shutDown() {
 	n.Close()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, conn := range n.clients {
-		conn.Close()
+	for _, c := range n.connections {
+		c.Close()
 	}
 }
 
-// connection is the client's end.
-type connection struct {
-	*net.TCPConn
-	reader *bufio.Reader
-}
-
-// hangUp waits for the server to close its end too. By then it has released
-// and settled, which a framework may do only after the response has gone out.
+// hangUp follows a whole response, and waits for the server to close its end. By
+// then it has released and settled, which a framework may do after it has answered.
 func (c *connection) hangUp() {
-	_ = c.CloseWrite() // the server may have closed first
+	// Closing with a reset spares a port from TIME_WAIT, and the suite would use them all up.
+	// Each call fails, harmlessly, if the server has closed first.
+	_ = c.serverEnd.Load().SetLinger(0)
+	_ = c.CloseWrite()
 	_, _ = io.Copy(io.Discard, c.reader)
 	c.Close()
 }
