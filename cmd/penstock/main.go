@@ -11,6 +11,8 @@ import (
 	"github.com/penstock-go/penstock/cmd/penstock/internal/check"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/explain"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/format"
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway"
+	"github.com/penstock-go/penstock/cmd/penstock/internal/replay"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/terminal"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/test"
 )
@@ -30,7 +32,7 @@ func root() *cobra.Command {
   penstock test shop.hcl
   penstock replay shop.hcl access.log`,
 	}
-	cmd.AddCommand(check.Command(), format.Command(), explain.Command(), test.Command())
+	cmd.AddCommand(check.Command(), format.Command(), explain.Command(), test.Command(), replay.Command(), gateway.Command())
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		cmd.Version = info.Main.Version
 	}
