@@ -7,39 +7,46 @@ import (
 	"github.com/penstock-go/penstock/core"
 )
 
-// clock is a manual clock that calls fired after each timer, so that a request
-// which leaves a queue runs its handler at that instant, not when Advance ends.
+// clock is a manual clock that keeps a scenario on one goroutine, and so in one
+// order. It catches up after each timer, so that a request which leaves a queue
+// runs its handler at that instant, not when Advance ends.
 type clock struct {
 	*core.ManualClock
-	fired func()
 
-	mu sync.Mutex // a store may set timers from goroutines of its own
-	// overdue holds the timers that were due when they were set, which
-	// ManualClock would run on other goroutines, in no certain order.
-	overdue []func()
+	mu  sync.Mutex // a store may call from goroutines of its own
+	due []func()
 }
 
 func (c *clock) At(t time.Time, f func()) (stop func()) {
-	if t.After(c.Now()) {
-		return c.ManualClock.At(t, func() {
-			f()
-			c.fired()
-		})
+	if !t.After(c.Now()) {
+		c.soon(f) // ManualClock would start a goroutine
+		return func() {}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.overdue = append(c.overdue, f)
-	return func() {}
+	return c.ManualClock.At(t, func() {
+		f()
+		c.catchUp()
+	})
 }
 
-// fireOverdue reports whether there were any.
-func (c *clock) fireOverdue() bool {
+// soon leaves f for the next catchUp.
+func (c *clock) soon(f func()) {
 	c.mu.Lock()
-	timers := c.overdue
-	c.overdue = nil
-	c.mu.Unlock()
-	for _, f := range timers {
-		f()
+	defer c.mu.Unlock()
+	c.due = append(c.due, f)
+}
+
+// catchUp runs what is due, and all that follows from it.
+func (c *clock) catchUp() {
+	for {
+		c.mu.Lock()
+		due := c.due
+		c.due = nil
+		c.mu.Unlock()
+		if len(due) == 0 {
+			return
+		}
+		for _, f := range due {
+			f()
+		}
 	}
-	return len(timers) > 0
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -53,7 +52,11 @@ func Load(path string) ([]*Scenario, error) {
 
 func (l *loader) file(body *hclsyntax.Body) (scenarios []*Scenario) {
 	whole := hcl.Range{Filename: l.path}
-	target, targetAt := strings.TrimSuffix(filepath.Base(l.path), Suffix)+".hcl", whole
+	name := filepath.Base(l.path)
+	if IsFile(name) {
+		name = name[:len(name)-len(Suffix)]
+	}
+	target, targetAt := name+".hcl", whole
 	blocks := l.body(body, "A scenario file", fields{
 		"target": func(e hcl.Expression) { target, targetAt = l.text(e), e.Range() },
 	}, "scenario", "caller")

@@ -59,6 +59,7 @@ func (d decoder) callerFields(r *Request) fields {
 		},
 		"user": func(e hcl.Expression) { r.Caller.User = d.text(e) },
 		"claims": func(e hcl.Expression) {
+			r.Caller.Claims = nil // a request's replace its caller's
 			claims := json.NewDecoder(bytes.NewReader(d.json(e)))
 			claims.UseNumber() // an id keeps every digit
 			if claims.Decode(&r.Caller.Claims) != nil {

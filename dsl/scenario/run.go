@@ -22,8 +22,8 @@ type world struct {
 	// mounts are those that every request passes; required, those made for Require.
 	mounts   []*core.Mount
 	required map[string]*core.Mount
-	// queued is in the order of arrival, and running in that of admission.
-	queued, running []*flight
+	// open holds the requests that were queued or running at some time in this step, in the order of arrival.
+	open []*flight
 	// deciding is the request that the engine is telling its observer about.
 	deciding *flight
 
@@ -32,6 +32,14 @@ type world struct {
 	tally *tally
 }
 
+type state uint8
+
+const (
+	ended state = iota
+	queued
+	running
+)
+
 // flight is one request on its way through the mounts and the handler.
 type flight struct {
 	*batch
@@ -39,6 +47,7 @@ type flight struct {
 	exchange core.Exchange
 	ahead    []*core.Mount
 	holds    []*core.Hold
+	state    state
 
 	status int
 	header http.Header
@@ -52,7 +61,7 @@ type flight struct {
 func (s *Scenario) Run(opts ...core.Option) error {
 	w := &world{decoder: newDecoder(s.sources.Fork()), required: make(map[string]*core.Mount), at: hcl.Range{Filename: s.File}}
 	w.subject = s.subject()
-	w.clock = &clock{ManualClock: core.NewManualClock(s.start), fired: w.serveQueued}
+	w.clock = &clock{ManualClock: core.NewManualClock(s.start)}
 	engine, err := core.New(s.config, slices.Concat(
 		[]core.Option{core.InMemory(), core.WithLogger(slog.New(slog.DiscardHandler))},
 		opts,
@@ -79,7 +88,7 @@ func (s *Scenario) Run(opts ...core.Option) error {
 // close gives back the permits that are still out, as a store may outlive the run.
 func (w *world) close() {
 	_ = w.engine.Close() // always nil
-	for _, f := range w.running {
+	for _, f := range w.open {
 		f.release(0)
 	}
 }
@@ -100,7 +109,8 @@ func (w *world) play(s step) {
 		return
 	}
 	t := w.tally
-	t.queued, t.running = int64(len(w.inScope(w.queued))), int64(len(w.inScope(w.running)))
+	w.open = slices.DeleteFunc(w.open, func(f *flight) bool { return f.state == ended })
+	t.queued, t.running = int64(len(w.inScope(queued))), int64(len(w.inScope(running)))
 	for _, c := range s.checks {
 		if got := c.got(t); got != c.want {
 			w.fail(c.at, "Unexpected result", "%s: got %s, want %s. In this step: %s.", c.name, got, c.want, t)
@@ -114,8 +124,8 @@ func (w *world) play(s step) {
 	}
 }
 
-func (w *world) inScope(flights []*flight) []*flight {
-	return slices.DeleteFunc(slices.Clone(flights), func(f *flight) bool { return !w.scope(f) })
+func (w *world) inScope(s state) []*flight {
+	return slices.DeleteFunc(slices.Clone(w.open), func(f *flight) bool { return f.state != s || !w.scope(f) })
 }
 
 // tallyFor returns the step's tally, or one that nobody reads for a request outside its scope.
@@ -154,10 +164,10 @@ func (w *world) send(b *batch) {
 			return
 		}
 		f := &flight{batch: b, request: request, ahead: mounts, header: make(http.Header), tiers: make(map[string]string)}
-		if w.proceed(f, w.enter(f)) {
-			w.queued = append(w.queued, f)
+		if w.proceed(f, w.enter(f)); f.state != ended {
+			w.open = append(w.open, f)
 		}
-		w.serveQueued()
+		w.clock.catchUp()
 	}
 }
 
@@ -169,11 +179,13 @@ func (w *world) enter(f *flight) core.Outcome {
 }
 
 // proceed takes a request on from a mount's outcome, to its answer or into a queue.
-func (w *world) proceed(f *flight, outcome core.Outcome) (queued bool) {
-	if outcome == core.Queued {
-		return true
-	}
+func (w *world) proceed(f *flight, outcome core.Outcome) {
 	x, t := &f.exchange, w.tallyFor(f)
+	if outcome == core.Queued {
+		f.state = queued
+		x.OnReady(func() { w.clock.soon(func() { w.resume(f) }) })
+		return
+	}
 	f.waited += x.Waited()
 	for _, line := range x.Headers() {
 		if !line.More {
@@ -185,17 +197,16 @@ func (w *world) proceed(f *flight, outcome core.Outcome) (queued bool) {
 		f.holds = append(f.holds, hold)
 	}
 	if outcome == core.Admitted && len(f.ahead) > 0 {
-		return w.proceed(f, w.enter(f))
+		w.proceed(f, w.enter(f))
+		return
 	}
 	switch t.last = f; outcome {
 	case core.Admitted:
 		t.allowed, t.lastAllowed = t.allowed+1, f
-		if f.status = cmp.Or(f.handler.status, http.StatusOK); f.hold == "" {
+		if f.state, f.status = running, cmp.Or(f.handler.status, http.StatusOK); f.hold == "" {
 			w.respond(f, handler{})
-		} else {
-			w.running = append(w.running, f)
 		}
-		return false
+		return
 	case core.Refused:
 		rejection := x.Rejection()
 		t.refused, t.lastRefused, f.reason = t.refused+1, f, rejection.Reason
@@ -207,7 +218,6 @@ func (w *world) proceed(f *flight, outcome core.Outcome) (queued bool) {
 	}
 	f.status = x.Status()
 	f.release(f.status)
-	return false
 }
 
 // respond runs the rest of a request's handler, with what a finish block adds to it.
@@ -229,28 +239,17 @@ func (w *world) respond(f *flight, more handler) {
 }
 
 func (f *flight) release(status int) {
+	f.state = ended
 	for _, hold := range slices.Backward(f.holds) {
 		hold.Finish(status)
 	}
 }
 
-// serveQueued takes on the requests whose wait has ended, and those that their ends let through.
-func (w *world) serveQueued() {
-	for moved := true; moved; {
-		moved = w.clock.fireOverdue()
-		still := w.queued[:0]
-		for _, f := range w.queued {
-			select {
-			case <-f.exchange.Ready():
-				w.deciding, moved = f, true
-				if !w.proceed(f, f.exchange.Wait(context.Background())) {
-					continue
-				}
-			default:
-			}
-			still = append(still, f)
-		}
-		w.queued = still
+// resume takes on a request whose wait has ended, unless its client has left.
+func (w *world) resume(f *flight) {
+	if f.state == queued {
+		w.deciding = f
+		w.proceed(f, f.exchange.Wait(context.Background()))
 	}
 }
 
@@ -264,10 +263,10 @@ func (w *world) advance(by time.Duration) {
 
 func (w *world) finish(hold string, count int, h handler) {
 	w.scope = func(f *flight) bool { return f.hold == hold }
-	for _, f := range w.take(w.inScope(w.running), count, "running") {
+	for _, f := range w.take(w.inScope(running), count, "running") {
 		w.tally.last, w.tally.lastAllowed = f, f
 		w.respond(f, h)
-		w.serveQueued()
+		w.clock.catchUp()
 	}
 }
 
@@ -276,35 +275,28 @@ func (w *world) cancel(hold string, count int) {
 	w.scope = func(f *flight) bool { return f.hold == hold }
 	gone, leave := context.WithCancel(context.Background())
 	leave()
-	for _, f := range w.take(w.inScope(slices.Concat(w.queued, w.running)), count, "open") {
-		if f.status == 0 { // no answer yet
+	for _, f := range w.take(slices.Concat(w.inScope(queued), w.inScope(running)), count, "open") {
+		if f.state == queued {
 			w.deciding = f
 			f.exchange.Wait(gone)
 		}
 		f.release(0)
 	}
-	w.serveQueued()
+	w.clock.catchUp()
 }
 
-// take returns the first count of some open requests, or all for 0, and counts them as open no more.
+// take returns the first count of some open requests, or all for 0.
 func (w *world) take(flights []*flight, count int, state string) []*flight {
 	if len(flights) < max(count, 1) {
 		w.fail(w.at, "Too few requests", "%s: got %d, want at least %d.", state, len(flights), max(count, 1))
 		return nil
 	}
-	flights = flights[:cmp.Or(count, len(flights))]
-	taken := make(map[*flight]bool, len(flights))
-	for _, f := range flights {
-		taken[f] = true
-	}
-	isTaken := func(f *flight) bool { return taken[f] }
-	w.queued, w.running = slices.DeleteFunc(w.queued, isTaken), slices.DeleteFunc(w.running, isTaken)
-	return flights
+	return flights[:cmp.Or(count, len(flights))]
 }
 
 func (w *world) reload(config core.Config) {
 	if err := w.engine.Reload(config); err != nil {
 		w.fail(w.at, "Reload refused", "%v", err)
 	}
-	w.serveQueued()
+	w.clock.catchUp()
 }

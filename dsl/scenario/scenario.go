@@ -21,6 +21,11 @@ import (
 // Suffix ends the name of every scenario file.
 const Suffix = ".test.hcl"
 
+// IsFile reports whether a path has the name of a scenario file.
+func IsFile(path string) bool {
+	return len(path) >= len(Suffix) && strings.EqualFold(path[len(path)-len(Suffix):], Suffix)
+}
+
 // Scenario is one scenario block, checked and ready to run.
 type Scenario struct {
 	Name string
@@ -68,7 +73,7 @@ func Find(path string) ([]string, error) {
 		return nil, syntax.Unreadable(path, err)
 	case info.IsDir():
 		return findBelow(path)
-	case strings.HasSuffix(path, Suffix):
+	case IsFile(path):
 		return []string{path}, nil
 	}
 	beside := strings.TrimSuffix(path, filepath.Ext(path)) + Suffix
@@ -88,7 +93,7 @@ func findBelow(folder string) ([]string, error) {
 			if entry.IsDir() {
 				return fs.SkipDir
 			}
-		case !entry.IsDir() && strings.HasSuffix(name, Suffix):
+		case !entry.IsDir() && IsFile(name):
 			files = append(files, filepath.Join(folder, name))
 		}
 		return nil

@@ -20,7 +20,7 @@ type warning struct {
 
 var (
 	allowComment = regexp.MustCompile(`(?:#|//)\s*penstock:allow\s+([a-z-]+(?:\s*,\s*[a-z-]+)*)`)
-	lineEnd      = regexp.MustCompile(`\r\n?|\n`)
+	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
 // unaccepted names the warnings, and leaves out those that a comment in their file accepts.
@@ -35,7 +35,7 @@ func unaccepted(diagnostics dsl.Diagnostics) ([]warning, error) {
 				return nil, err
 			}
 			text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), string(src)) // it has just been loaded
-			files[d.File] = lineEnd.Split(text, -1)
+			files[d.File] = strings.Split(lineEnds.Replace(text), "\n")
 		}
 		if !w.acceptedIn(files[d.File]) {
 			warnings = append(warnings, w)

@@ -60,7 +60,7 @@ To accept a warning, put "# penstock:allow NAME" on its line or the line above.`
 }
 
 func (r *report) add(path string) error {
-	if strings.HasSuffix(path, scenario.Suffix) {
+	if scenario.IsFile(path) {
 		scenarios, err := scenario.Load(path)
 		r.Scenarios += len(scenarios)
 		return err

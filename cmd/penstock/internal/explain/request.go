@@ -210,6 +210,9 @@ func (p requestPolicy) keyWords() string {
 	words := cmp.Or(strings.Join(parts, ", "), "everyone: one budget for all callers")
 	if len(parts) > 0 && strings.Trim(p.file.Key, "[]") != strings.Join(sources, ", ") {
 		words += ", from " + p.file.Key
+		if slices.Contains(sources, core.IP().String()) {
+			words += "; ip stands in for what is empty"
+		}
 	}
 	return words
 }

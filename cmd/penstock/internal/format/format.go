@@ -97,7 +97,7 @@ func (f *formatter) path(path string) {
 	entries, err := os.ReadDir(path)
 	found := false
 	for _, entry := range entries {
-		if name := entry.Name(); !entry.IsDir() && strings.HasSuffix(name, ".hcl") && !strings.HasPrefix(name, ".") {
+		if name := entry.Name(); !entry.IsDir() && strings.EqualFold(filepath.Ext(name), ".hcl") && !strings.HasPrefix(name, ".") {
 			file := filepath.Join(path, name)
 			found = true
 			f.note(file, f.file(file))
