@@ -1,0 +1,73 @@
+package fiberlimit
+
+import (
+	"sync"
+
+	"github.com/gofiber/fiber/v2"
+	"github.com/gofiber/fiber/v2/utils"
+	"github.com/valyala/fasthttp"
+
+	"github.com/penstock-go/penstock/adapters/internal/gate"
+	"github.com/penstock-go/penstock/core"
+)
+
+type (
+	admissionKey struct{}
+	visitKey     struct{}
+)
+
+// From returns the request's admission, which stays valid after the handler has
+// returned; c does not. Without an admission it returns nil, whose methods
+// return core.ErrNoAdmission.
+func From(c *fiber.Ctx) *core.Admission {
+	admission, _ := c.Locals(admissionKey{}).(*core.Admission)
+	return admission
+}
+
+var visits = sync.Pool{New: func() any { return new(visit) }}
+
+func handler(l *limiter) fiber.Handler {
+	return func(c *fiber.Ctx) error {
+		ctx := c.Context()
+		v, entered := ctx.UserValue(visitKey{}).(*visit)
+		if !entered {
+			v = visits.Get().(*visit)
+			ctx.SetUserValue(visitKey{}, v)
+			defer leave(ctx, v)
+		}
+		v.Context = c
+		x := &v.Exchange
+		outcome := l.Decide(&v.Visit, v)
+		if outcome == core.Refused && l.Reject != nil {
+			setHeaders(&ctx.Response.Header, gate.ForRejectHandler(x.Headers()))
+			return l.Reject(c.Status(x.Status()), x.Rejection())
+		}
+		setHeaders(&ctx.Response.Header, x.Headers())
+		if outcome != core.Admitted {
+			return c.Status(x.Status()).Send(x.Body())
+		}
+		if admission := x.Admission(); admission != nil {
+			ctx.SetUserValue(admissionKey{}, admission)
+		}
+		if hold := x.Hold(); hold != nil {
+			return nextHolding(c, hold)
+		}
+		return c.Next()
+	}
+}
+
+func leave(ctx *fasthttp.RequestCtx, v *visit) {
+	ctx.SetUserValue(visitKey{}, nil)
+	v.Reset()
+	visits.Put(v)
+}
+
+func setHeaders(header *fasthttp.ResponseHeader, lines []core.HeaderLine) {
+	for i := range lines {
+		if line := &lines[i]; line.More {
+			header.AddBytesV(line.Name, line.Value)
+		} else {
+			header.SetCanonical(utils.UnsafeBytes(line.Name), line.Value) // which copies both
+		}
+	}
+}
