@@ -148,7 +148,7 @@ func compilePolicy(at place, source Policy, cfg *Config) *policy {
 	p.advertise = p.advertise && !p.shadow
 	p.compileAlgorithm(at, source)
 	p.compileKey(at.in("key"), source.Key)
-	if p.anonymousKey = p.key; !source.Key.IsSet() {
+	if p.anonymousKey = p.key; p.key == defaultKey.node {
 		p.anonymousKey = IP().node
 	}
 	p.when = p.uses(at.in("when"), at.in("when").expression(source.When, expr.Bool))
@@ -227,7 +227,15 @@ func (p *policy) compileAlgorithm(at place, source Policy) {
 	}
 }
 
+// defaultKey needs no identity: without one, it is the address.
+var defaultKey = Coalesce(User(), IP())
+
 func (p *policy) compileKey(at place, key Expr) {
+	// Concurrency has to spell the default out, which should not make a mount need an identity.
+	if !p.countsOverTime() && !p.beforeAuth && key.String() == defaultKey.String() {
+		p.key = defaultKey.node
+		return
+	}
 	if !key.IsSet() {
 		switch {
 		case !p.countsOverTime():
@@ -235,7 +243,7 @@ func (p *policy) compileKey(at place, key Expr) {
 		case p.beforeAuth:
 			p.key = IP().node
 		default:
-			p.key = Coalesce(User(), IP()).node // needs no identity: without one, it is the address
+			p.key = defaultKey.node
 		}
 		return
 	}

@@ -63,3 +63,19 @@ func TestMistakesNameTheirField(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichKeysNeedAnIdentity(t *testing.T) {
+	userOrAddress, slots := core.Coalesce(core.User(), core.IP()), core.Concurrency{Limit: 1}
+	for _, test := range []struct {
+		policy core.Policy
+		needs  bool
+	}{
+		{core.Policy{Algorithm: perMinute(1)}, false},
+		{core.Policy{Algorithm: perMinute(1), Key: userOrAddress}, true},
+		{core.Policy{Algorithm: slots, Key: userOrAddress}, false},
+		{core.Policy{Algorithm: slots, Key: core.User()}, true},
+	} {
+		_, err := newRig(t, everywhere(test.policy)).Mount(core.MountConfig{})
+		equal(t, test.policy.Key.String()+" needs an identity", err != nil, test.needs)
+	}
+}
