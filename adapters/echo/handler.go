@@ -77,7 +77,7 @@ func nextHolding(c echo.Context, next echo.HandlerFunc, hold *core.Hold) error {
 	returned = true
 
 	if err == nil || !ending.Unanswered() || !hold.NeedsStatus() {
-		ending.Returned()
+		ending.Returned(r.Context())
 		return err
 	}
 	// Calling the error handler here would hide the error from the middleware further out.

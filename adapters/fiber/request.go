@@ -42,9 +42,25 @@ func (v *visit) Peer() (netip.Addr, string) {
 	}
 }
 
+// chunked is fasthttp's Content-Length for a chunked body.
+const chunked = -1
+
 func (v *visit) Header(name string) []string {
 	v.lines = v.lines[:0]
-	for _, line := range v.Context.Request().Header.PeekAll(name) {
+	header := &v.Context.Request().Header
+	// PeekAll would miss other spellings of the name, or put a chunked body's
+	// trailers, which are the client's own, after the lines of a trusted proxy.
+	if header.NormalizingDisabled() || header.ContentLength() == chunked {
+		for key, line := range header.All() {
+			if utils.EqualFold(utils.UnsafeString(key), name) {
+				v.lines = append(v.lines, string(line))
+			}
+		}
+		if len(v.lines) > 0 {
+			return v.lines
+		}
+	}
+	for _, line := range header.PeekAll(name) {
 		v.lines = append(v.lines, utils.UnsafeString(line))
 	}
 	return v.lines

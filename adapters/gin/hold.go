@@ -36,10 +36,10 @@ func nextHolding(c *gin.Context, f *flight, hold *core.Hold) {
 		c.Writer = late
 		return
 	}
-	if !ending.Hijacked() || status != http.StatusOK { // 200 is also what gin has for none
+	if status != http.StatusOK || (c.Writer.Written() && !ending.Hijacked()) { // 200 is also what gin has for none
 		ending.Sent(status)
 	}
-	ending.Returned()
+	ending.Returned(ctx)
 }
 
 // watchAgain puts back the watchers that HandleContext has dropped. One too many does no harm.

@@ -68,7 +68,7 @@ func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer ending.FinishUnless(&returned)
 	l.next.ServeHTTP(w, r)
 	returned = true
-	ending.Returned()
+	ending.Returned(r.Context())
 }
 
 func recycle(v *visit) {

@@ -39,9 +39,10 @@ func (e *Ending) Hijacked() bool { return e.hijacked.Load() }
 // Unanswered reports whether the handler has left the response to others.
 func (e *Ending) Unanswered() bool { return e.status.Load() == 0 && !e.Hijacked() }
 
-// Returned says that the handler has returned. A response that still has no status is a 200.
-func (e *Ending) Returned() {
-	if !e.Hijacked() {
+// Returned says that the handler has returned. A response that still has no status
+// is a 200, unless ctx has ended: a client must not take back a reservation by leaving.
+func (e *Ending) Returned(ctx context.Context) {
+	if e.Unanswered() && ctx.Err() == nil {
 		e.Sent(http.StatusOK)
 	}
 	e.partEnded()

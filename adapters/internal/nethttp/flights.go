@@ -33,13 +33,14 @@ type Flight[K comparable, C any] struct {
 // request, and gin clears its one when a request is routed again.
 type Flights[K comparable, C any] struct {
 	buckets [256]bucket[K, C]
-	spares  sync.Pool
+	// An idle Flight still points at its last plan, so it must be where the collector can take it.
+	spares sync.Pool
 }
 
 type bucket[K comparable, C any] struct {
-	mu          sync.Mutex
-	head, spare *Flight[K, C]
-	_           [40]byte // a cache line to each
+	mu   sync.Mutex
+	head *Flight[K, C]
+	_    [48]byte // a cache line to each
 }
 
 var flightSeed = maphash.MakeSeed()
@@ -54,10 +55,8 @@ func (t *Flights[K, C]) Enter(key K, c C, r *http.Request) *Flight[K, C] {
 	}
 	isNew := f == nil
 	if isNew {
-		if f, b.spare = b.spare, nil; f == nil {
-			if f, _ = t.spares.Get().(*Flight[K, C]); f == nil {
-				f = new(Flight[K, C])
-			}
+		if f, _ = t.spares.Get().(*Flight[K, C]); f == nil {
+			f = new(Flight[K, C])
 		}
 		f.key, f.first, f.bucket, f.next, b.head = key, r, b, b.head, f
 	}
@@ -92,6 +91,8 @@ func (t *Flights[K, C]) Leave(f *Flight[K, C]) {
 		link = &(*link).next
 	}
 	*link = f.next
+	b.mu.Unlock()
+
 	var none K
 	f.key, f.first, f.next, f.HTTP = none, nil, nil, nil
 	if len(f.Endings) > 0 {
@@ -99,10 +100,5 @@ func (t *Flights[K, C]) Leave(f *Flight[K, C]) {
 		f.Endings = f.Endings[:0]
 	}
 	f.Reset()
-	if b.spare == nil {
-		b.spare = f
-	} else {
-		t.spares.Put(f)
-	}
-	b.mu.Unlock()
+	t.spares.Put(f)
 }
