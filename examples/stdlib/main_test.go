@@ -1,0 +1,24 @@
+package main
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/penstock-go/penstock/examples/internal/shoptest"
+	"github.com/penstock-go/penstock/internal/redistest"
+)
+
+func TestMain(m *testing.M) { shoptest.Main(m, main) }
+
+func TestEleventhRequestIsRefused(t *testing.T) { shoptest.Start(t).ExpectLimit(t) }
+
+func TestPolicyFlag(t *testing.T) {
+	shoptest.Start(t, "-policy", "../../policies/plans.hcl").Expect(t, 11, "/api/products", http.StatusOK)
+}
+
+func TestShopsShareRedis(t *testing.T) {
+	url := redistest.Start(t).URL()
+	first, second := shoptest.Start(t, "-redis", url), shoptest.Start(t, "-redis", url)
+	first.Expect(t, 10, "/api/products", http.StatusOK)
+	second.Expect(t, 1, "/api/products", http.StatusTooManyRequests)
+}
