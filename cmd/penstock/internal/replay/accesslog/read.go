@@ -56,12 +56,6 @@ type Line struct {
 	Text string `json:"text,omitempty"`
 }
 
-// timed lets entries be sorted without being touched.
-type timed struct {
-	time  int64
-	entry *Entry
-}
-
 // reader merges logs by time. It holds entries back, in order, until no log can have an earlier one.
 type reader struct {
 	Summary
@@ -72,6 +66,7 @@ type reader struct {
 	held     []timed
 	released int64 // the time of the last entry that was handed on
 	spare    []Entry
+	sortRoom []timed
 }
 
 // Read calls deliver with all the entries of the logs, in order of time, and
@@ -148,12 +143,8 @@ func (r *reader) readBatch(s *source, batch []timed, size int) ([]timed, error) 
 	if err := s.lines.Err(); err != nil {
 		return nil, fmt.Errorf("%s is damaged after line %d: %w", s.name, s.line, err)
 	}
-	slices.SortFunc(batch, func(a, b timed) int {
-		if a.time != b.time {
-			return cmp.Compare(a.time, b.time)
-		}
-		return cmp.Compare(a.entry.line, b.entry.line)
-	})
+	r.sortRoom = slices.Grow(r.sortRoom[:0], len(batch))
+	sortByTime(batch, r.sortRoom[:len(batch)])
 	// An entry dated far ahead is held for long, and must not keep its whole block alive.
 	for i := len(batch) - 1; i > 0 && batch[i].time > batch[len(batch)/2].time+int64(time.Hour); i-- {
 		batch[i].entry = batch[i].entry.clone()

@@ -55,7 +55,7 @@ func newPlayer(cfg core.Config, extras []accesslog.Extra, start int64, w watcher
 	p := &player{timers: core.NewManualClock(time.Unix(0, start)), watcher: w, extras: extras, now: start}
 	// A few seconds of the log pass in microseconds, so sweeps by its clock would take most of
 	// the run. They change no decision, as long as idle keys stay a small part of max_keys.
-	p.choresEvery = 16 << 10
+	p.choresEvery = 4 << 10
 	for _, policy := range cfg.Policies {
 		if policy.MaxKeys > 0 {
 			p.choresEvery = min(p.choresEvery, int(policy.MaxKeys/50))
