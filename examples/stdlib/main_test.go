@@ -2,10 +2,13 @@ package main
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/penstock-go/penstock/examples/internal/shoptest"
 	"github.com/penstock-go/penstock/internal/redistest"
+	"github.com/penstock-go/penstock/policies"
 )
 
 func TestMain(m *testing.M) { shoptest.Main(m, main) }
@@ -13,7 +16,11 @@ func TestMain(m *testing.M) { shoptest.Main(m, main) }
 func TestEleventhRequestIsRefused(t *testing.T) { shoptest.Start(t).ExpectLimit(t) }
 
 func TestPolicyFlag(t *testing.T) {
-	shoptest.Start(t, "-policy", "../../policies/plans.hcl").Expect(t, 11, "/api/products", http.StatusOK)
+	path := filepath.Join(t.TempDir(), "off.hcl")
+	if err := os.WriteFile(path, append([]byte("enabled = false\n"), policies.Shop...), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	shoptest.Start(t, "-policy", path).Expect(t, 11, "/api/products", http.StatusOK)
 }
 
 func TestShopsShareRedis(t *testing.T) {

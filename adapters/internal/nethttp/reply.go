@@ -13,11 +13,14 @@ func SetHeaders(w http.ResponseWriter, lines []core.HeaderLine) {
 	if len(lines) == 0 {
 		return
 	}
+	header := w.Header()
+	if len(header) >= len(lines) && hasAll(header, lines) {
+		return // a later mount had nothing to add
+	}
 	size := 0
 	for i := range lines {
 		size += len(lines[i].Value)
 	}
-	header := w.Header()
 	values, text := newBlock(len(lines), size)
 	for i := range lines {
 		line := &lines[i]
@@ -30,6 +33,15 @@ func SetHeaders(w http.ResponseWriter, lines []core.HeaderLine) {
 			header[line.Name] = values[i : i+1 : i+1] // so that Header.Add cannot reach the next value
 		}
 	}
+}
+
+func hasAll(header http.Header, lines []core.HeaderLine) bool {
+	for i := range lines {
+		if values := header[lines[i].Name]; len(values) != 1 || lines[i].More || values[0] != string(lines[i].Value) {
+			return false
+		}
+	}
+	return true
 }
 
 // newBlock returns room for header values and for their text. The sizes suit an
