@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
@@ -31,7 +33,17 @@ type gateway struct {
 	closers          []func()
 }
 
+// ballast is never touched. A proxy keeps so little that the collector would run
+// dozens of times a second; unlike a higher GOGC, this does not grow with the key table.
+var ballast = sync.OnceValue(func() []byte {
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
+		return nil
+	}
+	return make([]byte, 32<<20)
+})
+
 func open(s *settings, logger *slog.Logger) (*gateway, error) {
+	ballast()
 	g := &gateway{settings: s, logger: logger}
 	for _, step := range []func() error{g.loadCertificate, g.openEngine, g.openKeys, g.openOperator, g.openPublic} {
 		if err := step(); err != nil {
@@ -76,12 +88,24 @@ func (g *gateway) openEngine() error {
 	if g.engine, err = core.New(document.Config, options...); err == nil {
 		g.closers = append(g.closers, func() { g.engine.Close() })
 		if !g.jwt.given() {
-			_, err = g.engine.Mount(core.MountConfig{}) // the middleware would panic at what this returns
+			err = checkAnonymous(document.Config)
 		}
 	}
 	if mistakes, ok := errors.AsType[*core.ConfigError](err); ok {
 		return document.Locate(inGatewayTerms(mistakes.Problems))
 	}
+	return err
+}
+
+// checkAnonymous returns the error at which a middleware with no identity would panic.
+// It has an engine of its own, as a spare mount would cost every request.
+func checkAnonymous(cfg core.Config) error {
+	trial, err := core.New(cfg, core.InMemory())
+	if err != nil {
+		return err
+	}
+	defer trial.Close()
+	_, err = trial.Mount(core.MountConfig{})
 	return err
 }
 

@@ -176,6 +176,7 @@ func startGateway(t *testing.T, policyFile, redisURL string) target {
 		})
 	}))
 	t.Setenv("PENSTOCK_JWT_SECRET", jwtSecret)
+	t.Setenv("GOGC", "100") // keeps the gateway's ballast out of the figures
 	logs, logWriter := io.Pipe()
 	cmd := gateway.Command()
 	cmd.SetErr(logWriter)
