@@ -118,8 +118,8 @@ func (x *Exchange) stakeWithBody() bool {
 	return true
 }
 
-// Ready is closed when Wait would no longer block, unless a reload has the
-// request decided anew. It is for callers that keep many Queued requests on one goroutine.
+// Ready is closed when WaitOnce would no longer block. It is for callers that
+// keep many Queued requests on one goroutine.
 func (x *Exchange) Ready() <-chan struct{} { return x.waiter.Done() }
 
 // OnReady has f called once, when Ready is closed or at once if it is. f must not call the engine.
@@ -128,23 +128,25 @@ func (x *Exchange) OnReady(f func()) { x.engine.room.Notify(x.waiter, f) }
 // Wait blocks until a Queued request is decided or ctx ends, which it should when the client leaves.
 func (x *Exchange) Wait(ctx context.Context) Outcome {
 	for {
-		x.await(ctx)
-		switch x.verdict {
-		case cancelled:
-			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				return x.fail(http.StatusServiceUnavailable, "The request ran out of time while it waited.")
-			}
-			return x.fail(statusClientClosed, "The request was cancelled while it waited.")
-		case outdated:
-			x.plan, x.verdict = x.engine.plan.Load(), granted
-			x.view.plan, x.view.hasMatches, x.view.bound = x.plan, false, nil
-			if outcome := x.evaluate(); outcome != Queued {
-				return outcome
-			}
-		default:
-			return x.conclude()
+		if outcome := x.WaitOnce(ctx); outcome != Queued {
+			return outcome
 		}
 	}
+}
+
+// WaitOnce is Wait, but returns Queued if a reload has the request decided anew, and it must wait again.
+func (x *Exchange) WaitOnce(ctx context.Context) Outcome {
+	switch x.await(ctx); {
+	case x.verdict == outdated:
+		x.plan, x.verdict = x.engine.plan.Load(), granted
+		x.view.plan, x.view.hasMatches, x.view.bound = x.plan, false, nil
+		return x.evaluate()
+	case x.verdict != cancelled:
+		return x.conclude()
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return x.fail(http.StatusServiceUnavailable, "The request ran out of time while it waited.")
+	}
+	return x.fail(statusClientClosed, "The request was cancelled while it waited.")
 }
 
 // Waited is the time that the request spent in the latest mount's queues.

@@ -126,7 +126,7 @@ func (c *call) status() int {
 	if c.outcome == core.Queued {
 		select {
 		case <-c.Ready():
-			c.outcome = c.Wait(ctx)
+			c.outcome = c.WaitOnce(ctx)
 		default:
 		}
 	}
