@@ -249,7 +249,7 @@ func (f *flight) release(status int) {
 func (w *world) resume(f *flight) {
 	if f.state == queued {
 		w.deciding = f
-		w.proceed(f, f.exchange.Wait(context.Background()))
+		w.proceed(f, f.exchange.WaitOnce(context.Background()))
 	}
 }
 

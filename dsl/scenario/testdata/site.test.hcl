@@ -163,3 +163,11 @@ scenario "a policy required in code" {
     expect  = { allowed = 2, by = ["api"] }
   }
 }
+
+scenario "a reload lets waiters in" {
+  request "/export" {
+    repeat = 8
+    hold   = "a"
+  }
+  reload "next.hcl" { expect = { allowed = 2, running = 7, queued = 1 } }
+}
