@@ -166,7 +166,7 @@ const (
 type QueueOrder string
 
 const (
-	// OldestFirst, the default, lets nobody overtake a waiter. A full queue refuses the newcomer.
+	// OldestFirst is the default, and lets nobody overtake a waiter. A full queue refuses the newcomer.
 	OldestFirst QueueOrder = "oldest_first"
 	// NewestFirst lets a newcomer that fits go at once. A full queue refuses its oldest waiters.
 	NewestFirst QueueOrder = "newest_first"
@@ -188,7 +188,7 @@ const (
 type Scope string
 
 const (
-	// Shared, the default, counts in the engine's store, if it has one.
+	// Shared is the default, and counts in the engine's store, if it has one.
 	Shared Scope = "shared"
 	// Instance always counts in this process.
 	Instance Scope = "instance"
@@ -198,7 +198,7 @@ const (
 type StoreErrorMode string
 
 const (
-	// FailLocal, the default, counts in this process: each instance has the whole limit.
+	// FailLocal is the default, and counts in this process: each instance has the whole limit.
 	FailLocal StoreErrorMode = "local"
 	// FailAllow lets requests through uncounted.
 	FailAllow StoreErrorMode = "allow"

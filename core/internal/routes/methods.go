@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // methodSet has a bit for each known method, and one for all the others.
@@ -22,7 +23,7 @@ var knownMethods = []string{
 
 func parseMethods(text string) (methodSet, error) {
 	var set methodSet
-	for name := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ' ' || r == '\t' }) {
+	for name := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 		bit, _ := methodBit(name)
 		if bit == unknownMethod {
 			return 0, fmt.Errorf("%q is not an HTTP method: write one such as GET or POST, or none for every method", name)

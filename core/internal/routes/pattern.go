@@ -32,7 +32,7 @@ type segment struct {
 func Parse(text string) (*Pattern, error) {
 	start := strings.IndexByte(text, '/')
 	methods, path := text[:max(start, 0)], strings.TrimSpace(text[max(start, 0):])
-	if start < 0 || strings.TrimRight(methods, " \t") == methods && methods != "" {
+	if start < 0 || strings.TrimRightFunc(methods, unicode.IsSpace) == methods && methods != "" {
 		return nil, errors.New(`a route is a path that starts with "/", after any methods and a space, as in "GET /api/*"`)
 	}
 	p := new(Pattern)

@@ -24,7 +24,7 @@ func mustParse(t testing.TB, texts ...string) []*Pattern {
 
 func TestParse(t *testing.T) {
 	for _, same := range [][]string{
-		{"GET /a/:id", " get\t/A/{x} ", "GET,HEAD /%61/:y"},
+		{"GET /a/:id", " get\t/A/{x} ", "GET\u00a0/a/:id", "GET,HEAD /%61/:y"},
 		{"POST,PUT /a/*", "put, post /a/*rest", "POST PUT /a/{rest...}"},
 	} {
 		for i, p := range mustParse(t, same...) {
