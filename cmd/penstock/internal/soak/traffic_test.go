@@ -123,12 +123,13 @@ func (tr *traffic) send(r request) outcome {
 	case streamPath:
 		wantBody = strings.Repeat("data\n", streamParts)
 	}
+	timedOut := err != nil && ctx.Err() != nil
 	switch {
-	case err != nil && ctx.Err() != nil && r.leaveAfter > 0:
+	case timedOut && r.leaveAfter > 0:
 		return left
 	case status == http.StatusTooManyRequests:
 		return refused
-	case strings.HasSuffix(r.path, "/panic") && ctx.Err() == nil && (err != nil || status == http.StatusInternalServerError || status == http.StatusBadGateway):
+	case strings.HasSuffix(r.path, "/panic") && !timedOut && (err != nil || status == http.StatusInternalServerError || status == http.StatusBadGateway):
 		return panicked
 	case err != nil || status != want || body != wantBody:
 		tr.t.Errorf("%s %s: status %d, body %q, error %v", r.target.name, r.path, status, body, err)
