@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [soak, wrk]
+
 linters:
   default: standard
   enable:

@@ -4,14 +4,14 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 FUZZTIME ?= 1m
 
-.PHONY: test lint fuzz bench dist
+.PHONY: test lint fuzz soak bench dist
 
 test:
 	scripts/install-redis.sh
-	PENSTOCK_REQUIRE_REDIS=1 go test -race ./...
+	PENSTOCK_REQUIRE_REDIS=1 go test -race -timeout 30m ./...
 
 lint: $(GOLANGCI_LINT)
-	go vet ./...
+	go vet -tags soak,wrk ./...
 	$(GOLANGCI_LINT) run ./...
 	cd benchmarks && go vet ./... && $(GOLANGCI_LINT) run ./...
 
@@ -26,6 +26,10 @@ fuzz:
 			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
 		done; \
 	done
+
+soak:
+	scripts/install-redis.sh
+	PENSTOCK_REQUIRE_REDIS=1 go test -tags soak -count 1 -v -timeout 0 ./cmd/penstock/internal/soak
 
 bench:
 	scripts/install-redis.sh

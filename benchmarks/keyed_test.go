@@ -84,12 +84,12 @@ func tryWith(engine *core.Engine) allow {
 }
 
 // perKey gives keys to a limiter that has none, as its users would.
-func perKey[L any](make func() L, try func(L) bool) allow {
+func perKey[L any](create func() L, try func(L) bool) allow {
 	var limiters sync.Map
 	return func(key string) bool {
 		limiter, ok := limiters.Load(key)
 		if !ok {
-			limiter, _ = limiters.LoadOrStore(key, make())
+			limiter, _ = limiters.LoadOrStore(key, create())
 		}
 		return try(limiter.(L))
 	}

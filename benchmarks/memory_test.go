@@ -37,10 +37,10 @@ func fill(b *testing.B, try allow, keys int) {
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 func BenchmarkMemory(b *testing.B) {
-	measure := func(name string, keys int, make func(*testing.B) allow) {
+	measure := func(name string, keys int, create func(*testing.B) allow) {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				try := make(b)
+				try := create(b)
 				before := heapInUse()
 				began := time.Now()
 				runtime.GC()

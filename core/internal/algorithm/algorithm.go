@@ -26,7 +26,7 @@ const (
 const (
 	// Never is the wait of a cost that exceeds the whole limit.
 	Never int64 = math.MaxInt64
-	// LongestWait, a century, caps every other wait, so that an instant plus a wait cannot overflow.
+	// LongestWait is a century. It caps every other wait, so that an instant plus a wait cannot overflow.
 	LongestWait int64 = 100 * 365 * 24 * 3600 * 1e9
 	// MaxUse caps use and debt together, low enough for a float64 to hold it exactly.
 	MaxUse int64 = 4e15

@@ -76,7 +76,7 @@ func FuzzHandlerAgrees(f *testing.F) {
 		var login struct{ User struct{ Email string } }
 		_ = json.NewDecoder(strings.NewReader(body)).Decode(&login) // some handlers go on after an error
 		inQuery, _ := url.ParseQuery(query)
-		seen := append(inQuery["user.email"], login.User.Email)
+		seen := append([]string{login.User.Email}, inQuery["user.email"]...)
 		if !isJSON {
 			inForm, _ := url.ParseQuery(body)
 			seen = append(seen, inForm["user.email"]...)
