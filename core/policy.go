@@ -49,12 +49,14 @@ type policy struct {
 
 // tier is a set of numbers: a policy's own, with no name, or a Tier's.
 type tier struct {
-	name   string
-	when   *expr.Node
-	limit  quantity
-	exempt bool
-	rule   algorithm.Rule
-	tally  *tally // added by the engine
+	name  string
+	when  *expr.Node
+	limit quantity
+	// limitText is a constant limit, ready for a header.
+	limitText []byte
+	exempt    bool
+	rule      algorithm.Rule
+	tally     *tally // added by the engine
 }
 
 type expressionUse struct {
@@ -363,6 +365,8 @@ func (p *policy) compileTiers(in place, tiers []Tier) {
 		p.tiers = append(p.tiers, t)
 	}
 	for _, t := range p.allTiers() {
-		t.rule.SlowestRefill = slowest
+		if t.rule.SlowestRefill = slowest; t.limit.computed == nil {
+			t.limitText = strconv.AppendInt(nil, t.limit.fixed, 10)
+		}
 	}
 }

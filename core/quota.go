@@ -21,7 +21,11 @@ func (x *Exchange) describeQuota() {
 	switch x.plan.horizon {
 	case store.UntilFull:
 		if c := x.tightest(); c != nil {
-			x.reply.addNumber(headerLimit, c.Limit)
+			if text := c.tier.limitText; text != nil {
+				x.reply.add(headerLimit, text)
+			} else {
+				x.reply.addNumber(headerLimit, c.Limit)
+			}
 			x.reply.addNumber(headerRemaining, c.remaining())
 			x.reply.addNumber(headerReset, seconds(c.askedAt+x.engine.clock.skew.Load()+c.resetIn()))
 		}

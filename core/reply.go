@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/penstock-go/penstock/core/internal/decimal"
 	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/store"
 )
@@ -62,14 +63,16 @@ type reply struct {
 	headers []HeaderLine
 	body    []byte
 	text    []byte
-	digits  [4][20]byte // no response has more numbers in lines of their own
+	digits  [4]decimal.Buffer // no response has more numbers in lines of their own
 	numbers int
 }
 
 func (r *reply) reset() { r.headers, r.text, r.numbers = r.headers[:0], r.text[:0], 0 }
 
 func (r *reply) add(name string, value []byte) {
-	r.headers = append(r.headers, HeaderLine{Name: name, Value: value})
+	r.headers = append(r.headers, HeaderLine{})
+	line := &r.headers[len(r.headers)-1] // filled in place, which is quicker than copying a literal
+	line.Name, line.Value = name, value
 }
 
 // commit adds a line whose value is what text has beyond r.text.
@@ -78,28 +81,10 @@ func (r *reply) commit(name string, text []byte) {
 	r.text = text
 }
 
-// addNumber writes the digits in place. With strconv, the three numbers of the
-// quota headers took a sixth of an admitted request's work.
 func (r *reply) addNumber(name string, number int64) {
-	digits := &r.digits[r.numbers]
+	r.add(name, decimal.Format(&r.digits[r.numbers], number))
 	r.numbers++
-	n, at := uint64(number), len(digits)-2
-	for ; n >= 100 && at >= 2; n, at = n/100, at-2 {
-		*(*[2]byte)(digits[at:]) = digitPairs[n%100]
-	}
-	*(*[2]byte)(digits[at:]) = digitPairs[n%100]
-	if n < 10 {
-		at++
-	}
-	r.add(name, digits[at:])
 }
-
-var digitPairs = func() (pairs [100][2]byte) {
-	for n := range pairs {
-		pairs[n] = [2]byte{'0' + byte(n/10), '0' + byte(n%10)}
-	}
-	return pairs
-}()
 
 var noStore = []byte("no-store")
 

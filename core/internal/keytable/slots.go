@@ -35,9 +35,13 @@ func (s *slot) key() uint64 { return s.id &^ marks }
 // top byte, the number of keys that had to pass the group by. A search ends at
 // a group that nobody passed, so removal needs no tombstones.
 type slots struct {
-	control []uint64
-	groups  [][groupSize]slot
-	count   int
+	groups []group
+	count  int
+}
+
+type group struct {
+	control uint64
+	slots   [groupSize]slot
 }
 
 const (
@@ -51,50 +55,50 @@ const (
 
 func tagOf(hash uint64) uint64 { return hash>>8&0x7f | 0x80 }
 
-func (t *slots) home(hash uint64) int { return int(hash >> 32 * uint64(len(t.control)) >> 32) }
+func (t *slots) home(hash uint64) int { return int(hash >> 32 * uint64(len(t.groups)) >> 32) }
 
-func (t *slots) next(group int) int {
-	if group++; group == len(t.control) {
+func (t *slots) next(g int) int {
+	if g++; g == len(t.groups) {
 		return 0
 	}
-	return group
+	return g
 }
 
 func (t *slots) find(hash uint64) *slot {
-	group, tags := t.home(hash), tagOf(hash)*lowBits
-	for range t.control {
-		control := t.control[group]
+	g, tags := t.home(hash), tagOf(hash)*lowBits
+	for range t.groups {
+		control := t.groups[g].control
 		diff := control ^ tags
 		for hits := (diff - lowBits) &^ diff & highBits; hits != 0; hits &= hits - 1 {
-			if s := &t.groups[group][bits.TrailingZeros64(hits)/8]; s.id^hash <= marks {
+			if s := &t.groups[g].slots[bits.TrailingZeros64(hits)/8]; s.id^hash <= marks {
 				return s
 			}
 		}
 		if control>>passedShift == 0 {
 			break
 		}
-		group = t.next(group)
+		g = t.next(g)
 	}
 	return nil
 }
 
 // insert adds a key that is not there. It may move every other slot.
 func (t *slots) insert(hash uint64) *slot {
-	if t.count >= len(t.control)*keysPerGroup {
-		t.resize(len(t.control) + len(t.control)/8 + 1)
+	if t.count >= len(t.groups)*keysPerGroup {
+		t.resize(len(t.groups) + len(t.groups)/8 + 1)
 	}
 	t.count++
 	return t.place(slot{id: hash &^ marks})
 }
 
 func (t *slots) place(s slot) *slot {
-	for group := t.home(s.id); ; group = t.next(group) {
-		control := &t.control[group]
+	for g := t.home(s.id); ; g = t.next(g) {
+		control := &t.groups[g].control
 		if empty := ^*control & highBits; empty != 0 {
 			i := bits.TrailingZeros64(empty) / 8
 			*control |= tagOf(s.id) << (8 * i)
-			t.groups[group][i] = s
-			return &t.groups[group][i]
+			t.groups[g].slots[i] = s
+			return &t.groups[g].slots[i]
 		}
 		if *control>>passedShift != passedMax {
 			*control += 1 << passedShift
@@ -104,16 +108,16 @@ func (t *slots) place(s slot) *slot {
 
 // remove moves no other slot, so it is safe while ranging.
 func (t *slots) remove(s *slot) {
-	for group := t.home(s.id); ; group = t.next(group) {
+	for g := t.home(s.id); ; g = t.next(g) {
 		for i := range groupSize {
-			if &t.groups[group][i] == s {
-				t.control[group] &^= 0xff << (8 * i)
+			if &t.groups[g].slots[i] == s {
+				t.groups[g].control &^= 0xff << (8 * i)
 				t.count--
 				return
 			}
 		}
-		if t.control[group]>>passedShift != passedMax {
-			t.control[group] -= 1 << passedShift
+		if t.groups[g].control>>passedShift != passedMax {
+			t.groups[g].control -= 1 << passedShift
 		}
 	}
 }
@@ -121,9 +125,8 @@ func (t *slots) remove(s *slot) {
 func (t *slots) resize(groups int) {
 	old := *t
 	// The allocator rounds sizes up; Grow lets the table use what it is given.
-	t.groups = slices.Grow([][groupSize]slot(nil), groups)
+	t.groups = slices.Grow([]group(nil), groups)
 	t.groups = t.groups[:cap(t.groups)]
-	t.control = make([]uint64, len(t.groups))
 	for s := range old.from(0) {
 		t.place(*s)
 	}
@@ -132,14 +135,14 @@ func (t *slots) resize(groups int) {
 // from yields every slot, starting at the group where hash belongs.
 func (t *slots) from(hash uint64) iter.Seq[*slot] {
 	return func(yield func(*slot) bool) {
-		group := t.home(hash)
-		for range t.control {
-			for used := t.control[group] & highBits; used != 0; used &= used - 1 {
-				if !yield(&t.groups[group][bits.TrailingZeros64(used)/8]) {
+		g := t.home(hash)
+		for range t.groups {
+			for used := t.groups[g].control & highBits; used != 0; used &= used - 1 {
+				if !yield(&t.groups[g].slots[bits.TrailingZeros64(used)/8]) {
 					return
 				}
 			}
-			group = t.next(group)
+			g = t.next(g)
 		}
 	}
 }

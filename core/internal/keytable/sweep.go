@@ -68,7 +68,7 @@ func (t *Table) sweepShard(sh *shard, now int64) int64 {
 			t.forget(sh, s)
 		}
 	}
-	if sh.count <= len(sh.control)*keysPerGroup/3 {
+	if sh.count <= len(sh.groups)*keysPerGroup/3 {
 		sh.shrink(rule)
 	}
 	return next

@@ -12,7 +12,7 @@ type Match struct {
 	Route int
 	// Strict says that every router would agree.
 	Strict  bool
-	reading string
+	reading uint8
 }
 
 // Matcher holds the matches of one request, and can be used again for the next.
@@ -24,53 +24,70 @@ type Matcher struct {
 	method      methodSet
 	exactMethod bool
 	odd         bool
-	reading     string
-	named       int // the reading's length without the slashes at its end
-	plainUpTo   int // so much of it was spelt exactly as plain literals are
+	// readings[current] is being walked. The first is the path as it was sent.
+	readings  [6]string
+	current   uint8
+	named     int // the reading's length without the slashes at its end
+	plainUpTo int // so much of it was spelt exactly as plain literals are
+	// lastMetLiterals says that the tree had literals for the reading's last segment.
+	lastMetLiterals bool
 }
 
 // Match finds every pattern that matches, each once. raw is the path as it was
 // sent; routed, if not empty, is one more reading of it.
 func (m *Matcher) Match(t *Table, method, raw, routed string) {
-	m.Matches, m.repeats, m.odd, m.plainUpTo = m.Matches[:0], m.repeats[:0], false, 0
 	m.method, m.exactMethod = methodBit(method)
+	if known, ok := t.find(raw); ok && m.exactMethod && routed == "" {
+		matches := m.Matches[:0]
+		for i := range known {
+			if known[i].Pattern.methods&m.method != 0 {
+				matches = append(matches, known[i])
+			}
+		}
+		m.Matches, m.readings[0], m.odd = matches, raw, false
+		return
+	}
+	if m.walkAll(t, raw); routed != "" && routed[0] == '/' {
+		m.odd = true
+		m.read(t, m.current+1, routed, false)
+	}
+}
+
+func (m *Matcher) walkAll(t *Table, raw string) {
+	m.Matches, m.repeats = m.Matches[:0], m.repeats[:0]
+	m.odd, m.plainUpTo, m.lastMetLiterals = false, 0, false
 	rooted := raw != "" && raw[0] == '/'
 	if !rooted {
 		raw = "/" + raw
 	}
 	// Nearly every path has one reading. Walking it first leaves little of it to check for that.
-	if m.read(t, raw, rooted); isOdd(raw[m.plainUpTo:]) {
+	if m.read(t, 0, raw, rooted); isOdd(raw[m.plainUpTo:]) {
 		m.Matches, m.odd = m.Matches[:0], true
 		m.readOdd(t, raw, rooted)
-	}
-	if routed != "" && routed[0] == '/' {
-		m.odd = true
-		m.read(t, routed, false)
 	}
 }
 
 func (m *Matcher) readOdd(t *Table, raw string, rooted bool) {
-	m.read(t, raw, rooted && isStrict(raw))
-	readings := otherReadings(raw)
-	for i, reading := range readings {
-		if reading != raw && !slices.Contains(readings[:i], reading) {
-			m.read(t, reading, false)
+	m.read(t, 0, raw, rooted && isStrict(raw))
+	for _, reading := range otherReadings(raw) {
+		if !slices.Contains(m.readings[:m.current+1], reading) {
+			m.read(t, m.current+1, reading, false)
 		}
 	}
 }
 
-func (m *Matcher) read(t *Table, reading string, strict bool) {
+func (m *Matcher) read(t *Table, number uint8, reading string, strict bool) {
 	named := len(reading)
 	for named > 0 && reading[named-1] == '/' {
 		named--
 	}
-	m.reading, m.named = reading, named
+	m.current, m.readings[number], m.named = number, reading, named
 	m.walk(&t.root, 0, strict && len(reading)-named <= 1)
 }
 
 // walk follows the reading on from a slash, or its end. It calls itself only where the tree offers two ways.
 func (m *Matcher) walk(n *node, at int, strict bool) {
-	for path := m.reading; n != nil; {
+	for path := m.readings[m.current]; n != nil; {
 		for i := range n.rests {
 			m.note(&n.rests[i], strict)
 		}
@@ -82,9 +99,13 @@ func (m *Matcher) walk(n *node, at int, strict bool) {
 				return
 			}
 		}
+		if n.param == nil && len(n.children) == 0 {
+			return
+		}
 		hash, end := hashSegment(path, at+1)
 		next, nextStrict := n.param, strict && end > at+1
 		if len(n.children) > 0 {
+			m.lastMetLiterals = m.lastMetLiterals || end == len(path)
 			text := path[at+1 : end]
 			if m.odd {
 				text = Unescape(text)
@@ -118,32 +139,32 @@ func (m *Matcher) note(e *entry, strict bool) {
 	}
 	for i := range m.Matches {
 		if m.Matches[i].Route == e.route {
-			m.repeats = append(m.repeats, Match{e.pattern, e.route, false, m.reading})
+			m.repeats = append(m.repeats, Match{e.pattern, e.route, false, m.current})
 			return
 		}
 	}
 	strict = strict && (m.exactMethod || e.pattern.methods == anyMethod)
-	m.Matches = append(m.Matches, Match{e.pattern, e.route, strict, m.reading})
+	m.Matches = append(m.Matches, Match{e.pattern, e.route, strict, m.current})
 }
 
 // Param returns the decoded value of a parameter that a match's pattern has. It
 // is not certain if another reading of the path would give a handler another value.
 func (m *Matcher) Param(match *Match, name string) (value string, certain bool) {
-	value = match.param(name)
+	value = m.param(match, name)
 	if !m.odd {
 		return value, true
 	}
 	all := slices.DeleteFunc(slices.Concat(m.Matches, m.repeats), func(other Match) bool { return !other.Pattern.HasParam(name) })
 	return value, !slices.ContainsFunc(all, func(other Match) bool {
 		return other.reading != match.reading && !slices.ContainsFunc(all, func(own Match) bool {
-			return own.reading == match.reading && own.param(name) == other.param(name)
+			return own.reading == match.reading && m.param(&own, name) == m.param(&other, name)
 		})
 	})
 }
 
-func (m *Match) param(name string) string {
-	path := m.reading[1:]
-	for _, s := range m.Pattern.segments {
+func (m *Matcher) param(match *Match, name string) string {
+	path := m.readings[match.reading][1:]
+	for _, s := range match.Pattern.segments {
 		var value string
 		if value, path, _ = strings.Cut(path, "/"); s.isParam && s.text == name {
 			path = value
@@ -156,6 +177,9 @@ func (m *Match) param(name string) string {
 // Narrowest returns the narrowest match, or nil. With a name, only patterns
 // that have that parameter count. Of two that merely overlap, it takes the earlier route.
 func (m *Matcher) Narrowest(param string) *Match {
+	if len(m.Matches) == 1 && param == "" {
+		return &m.Matches[0]
+	}
 	var best *Match
 	eligible := func(match *Match) bool { return param == "" || match.Pattern.HasParam(param) }
 	for i := range m.Matches {

@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"path"
@@ -51,6 +52,42 @@ func TestOverlapping(t *testing.T) {
 		if got := slices.Sorted(slices.Values(table.Overlapping(patterns[route]))); !slices.Equal(got, want) {
 			t.Errorf("route %d: got %v, want %v", route, got, want)
 		}
+	}
+}
+
+func TestShortcutsAgreeWithTheWalk(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	join := func(parts ...string) (path string) {
+		for range 1 + random.IntN(3) {
+			path += "/" + parts[random.IntN(len(parts))]
+		}
+		return path
+	}
+	taken := 0
+	for range 500 {
+		var patterns []*Pattern
+		for len(patterns) < 6 {
+			if p, err := Parse([]string{"", "GET ", "POST "}[random.IntN(3)] + join("a", "A", "x", "é", "a%2Fx", ":p", ":q", "*", "{$}")); err == nil {
+				patterns = append(patterns, p)
+			}
+		}
+		table := NewTable(patterns)
+		walked := &Table{root: table.root}
+		for range 100 {
+			method, path := []string{"GET", "get", "POST", "BREW"}[random.IntN(4)], join("a", "a", "A", "x", "7", "é", "", "..", "%61", "a;")
+			var quick, slow Matcher
+			quick.Match(table, method, path, "")
+			slow.Match(walked, method, path, "")
+			if !slices.Equal(quick.Matches, slow.Matches) {
+				t.Fatalf("%s %s: got %v, want %v", method, path, quick.Matches, slow.Matches)
+			}
+			if _, ok := table.find(path); ok {
+				taken++
+			}
+		}
+	}
+	if taken < 1000 {
+		t.Errorf("only %d paths took a shortcut", taken)
 	}
 }
 

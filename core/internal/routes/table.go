@@ -9,6 +9,7 @@ import (
 // Table is an immutable tree of patterns, one level for each segment.
 type Table struct {
 	root node
+	shortcuts
 }
 
 type node struct {
@@ -54,6 +55,7 @@ func NewTable(patterns []*Pattern) *Table {
 			parent.children[i] = child
 		}
 	}
+	t.addShortcuts(patterns)
 	return t
 }
 
