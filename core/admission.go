@@ -33,7 +33,7 @@ type Admission struct {
 
 // stake is a granted claim, and what the handler has reported about it.
 type stake struct {
-	claim
+	record
 	reported bool
 	actual   int64
 }
@@ -55,17 +55,14 @@ func (x *Exchange) admit() {
 	a := &Admission{engine: x.engine, outer: x.admission, authEvidence: evidence, needsStatus: evidence > 0, exempt: x.exempt}
 	a.stakes = a.first[:0]
 	if shown && x.admission == nil { // earlier mounts had no use for an admission, but the handler may ask about their policies
-		for _, c := range x.earlier {
-			c.charged, c.Key, c.match = false, slices.Clone(c.Key), nil
-			a.stakes = append(a.stakes, stake{claim: c})
+		for _, r := range x.earlier {
+			r.charged = false
+			a.stakes = append(a.stakes, stake{record: r})
 		}
 	}
 	for i := range x.claims {
 		if c := &x.claims[i]; shown || c.needsFinish() {
-			a.stakes = slices.Grow(a.stakes, 1)[:len(a.stakes)+1]
-			s := &a.stakes[len(a.stakes)-1]
-			s.claim = *c
-			s.Key, s.match = slices.Clone(c.Key), nil
+			a.stakes = append(a.stakes, stake{record: c.record()})
 			a.needsStatus = a.needsStatus || c.policy.counted != nil
 		}
 	}
@@ -82,9 +79,9 @@ func (x *Exchange) admit() {
 	}
 }
 
-func (c *claim) needsFinish() bool {
-	return c.charged && (c.policy.settles || !c.policy.countsOverTime())
-}
+func (c *claim) needsFinish() bool { return c.charged && c.policy.needsFinish() }
+
+func (p *policy) needsFinish() bool { return p.settles || !p.countsOverTime() }
 
 // with calls f, under the lock, on the stake for a policy. It calls nothing for
 // a policy that passed this request over.
@@ -126,7 +123,7 @@ func (a *Admission) Settle(policy string, cost int64) error {
 	if a != nil && cost < 0 {
 		return fmt.Errorf("penstock: cannot settle policy %q at the negative cost %d", policy, cost)
 	}
-	var late *claim
+	var late []claim
 	var engine *Engine
 	p, err := a.with(policy, func(at *Admission, s *stake) {
 		if !s.policy.estimates || (at.finished && s.reported) {
@@ -134,9 +131,9 @@ func (a *Admission) Settle(policy string, cost int64) error {
 		}
 		s.reported, s.actual = true, cost
 		if at.finished && s.charged && s.counts(at.status) {
-			engine, late = at.engine, new(s.claim)
-			late.Provisional = false
-			late.settleAs(cost, at.status)
+			engine, late = at.engine, make([]claim, 1)
+			s.settlement(&late[0], at.status)
+			late[0].Provisional = false // Finish has seen to that
 		}
 	})
 	switch {
@@ -155,10 +152,10 @@ func (a *Admission) Settle(policy string, cost int64) error {
 func (a *Admission) Reset(policy string) error {
 	var budget *Budget
 	_, err := a.with(policy, func(at *Admission, s *stake) {
-		if s.Overflow {
+		if s.overflow {
 			return // the budget is shared with strangers
 		}
-		budget = &Budget{engine: at.engine, claim: s.claim}
+		budget = &Budget{engine: at.engine, record: s.record}
 		s.charged = s.charged && !s.policy.countsOverTime() // its own reservation goes with the rest
 	})
 	if budget == nil {
@@ -170,7 +167,7 @@ func (a *Admission) Reset(policy string) error {
 // Usage returns the caller's present use of a policy that counted this request.
 func (a *Admission) Usage(policy string) (Stats, error) {
 	var budget *Budget
-	_, err := a.with(policy, func(at *Admission, s *stake) { budget = &Budget{engine: at.engine, claim: s.claim} })
+	_, err := a.with(policy, func(at *Admission, s *stake) { budget = &Budget{engine: at.engine, record: s.record} })
 	if err != nil {
 		return Stats{}, err
 	} else if budget == nil {

@@ -47,3 +47,14 @@ func TestAdmissionCoversEarlierMounts(t *testing.T) {
 		equal(t, "use", must(inner.Admission().Usage("plain")).Used, 1)
 	})
 }
+
+func TestObserverThatPanicsLeaksNoPermit(t *testing.T) {
+	r := newRig(t, everywhere(core.Policy{Algorithm: core.Concurrency{Limit: 1}, Key: core.IP()}))
+	stop := r.Observe(core.Observer{Decided: func(core.Decision) { panic("observer") }})
+	func() {
+		defer func() { equal(t, "panic", recover(), "observer") }()
+		r.send(request{})
+	}()
+	stop()
+	r.expect(request{}, 200)
+}

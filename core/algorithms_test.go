@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/big"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 	"time"
 
@@ -163,6 +164,19 @@ func TestRefundNeverCrossesAReset(t *testing.T) {
 			after := l.Try(ctx, "key", 5)
 			equal(t, "Settle", errors.Join(before.Settle(0), after.Settle(4)), nil)
 			equal(t, fmt.Sprintf("%+v: available", algorithm), available(l), 6)
+		}
+	})
+}
+
+func TestCalendarResetsOnTheBoundaryByTheRealClock(t *testing.T) {
+	onEachStore(t, func(t *testing.T, fresh func() core.Option) {
+		r := newRig(t, everywhere(core.Policy{Algorithm: core.FixedWindow{Limit: 100, Calendar: core.Month}}), fresh(), core.WithClock(nil))
+		for range 50 {
+			reset := time.Unix(must(strconv.ParseInt(r.expect(request{}, 200).header("X-RateLimit-Reset"), 10, 64)), 0)
+			stats := must(must(r.Budget("p", core.Caller{IP: "192.0.2.1"})).Stats())
+			for _, at := range []time.Time{reset, stats.ResetAt} {
+				equal(t, "reset", at.UTC().Format("02 15:04:05.999999999"), "01 00:00:00")
+			}
 		}
 	})
 }

@@ -78,13 +78,20 @@ func (x *Exchange) bites(p *policy, match *routes.Match) bool {
 
 // enforces reports whether the mount is the one to count a policy for the request.
 func (x *Exchange) enforces(p *policy) bool {
-	return !p.idle && (p.beforeAuth || !x.view.mount.config.BeforeAuth) && claimOn(x.earlier, p) == nil
+	for i := range x.earlier {
+		if x.earlier[i].policy.is(p) {
+			return false
+		}
+	}
+	return !p.idle && (p.beforeAuth || !x.view.mount.config.BeforeAuth)
 }
+
+// is goes by the accounts, which belong to one name in one engine, through any reload.
+func (p *policy) is(other *policy) bool { return p.ledger.accounts == other.ledger.accounts }
 
 func claimOn(claims []claim, p *policy) *claim {
 	for i := range claims {
-		// Accounts belong to one name in one engine, through any reload.
-		if claims[i].policy.ledger.accounts == p.ledger.accounts {
+		if claims[i].policy.is(p) {
 			return &claims[i]
 		}
 	}

@@ -29,7 +29,7 @@ type Stats struct {
 // Its methods return ErrStoreUnavailable if the store fails.
 type Budget struct {
 	engine *Engine
-	claim  claim
+	record record
 	key    []KeyPart
 }
 
@@ -48,22 +48,21 @@ func (e *Engine) Budget(policy string, caller Caller) (*Budget, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, t := &Budget{engine: e}, p.tierFor(env)
-	b.claim.size(p, t, t.limit.limit(env), 1)
-	b.claim.Key = p.key.AppendKey(nil, env, plan.ipv6Prefix)
-	b.key = p.keyParts(env, plan)
+	t, key := p.tierFor(env), p.key.AppendKey(nil, env, plan.ipv6Prefix)
+	b := &Budget{engine: e, key: p.keyParts(env, plan), record: record{
+		quota: quota{policy: p, limit: t.limit.limit(env)}, tier: t, key: key, hash: maphash.Bytes(e.requestSeed, key),
+	}}
 	if env.IP == "" && slices.ContainsFunc(b.key, func(part KeyPart) bool { return part.Source == expr.IP.String() }) {
 		return nil, fmt.Errorf("penstock: policy %q counts by %s, and by ip where a part is empty: give the values for it", policy, p.key)
 	}
-	b.claim.Hash = maphash.Bytes(e.requestSeed, b.claim.Key)
 	return b, nil
 }
 
 func (e *Engine) limiterBudget(p *policy, key string) *Budget {
-	b := &Budget{engine: e, key: []KeyPart{{Text: key}}}
-	b.claim.size(p, &p.base, p.base.limit.limit(noRequest{}), 1)
-	b.claim.Key, b.claim.Hash = expr.AppendLimiterKey(nil, key), maphash.String(e.limiterSeed, key)
-	return b
+	return &Budget{engine: e, key: []KeyPart{{Text: key}}, record: record{
+		quota: quota{policy: p, limit: p.base.limit.limit(noRequest{})}, tier: &p.base,
+		key: expr.AppendLimiterKey(nil, key), hash: maphash.String(e.limiterSeed, key),
+	}}
 }
 
 func (p *plan) policyNamed(name string) (*policy, error) {
@@ -79,9 +78,9 @@ func (b *Budget) Key() []KeyPart { return b.key }
 // op returns a claim on the budget that carries nothing over from a request.
 func (b *Budget) op(verb store.Verb) *claim {
 	c := new(claim)
-	c.size(b.claim.policy, b.claim.tier, b.claim.Limit, 1)
+	b.record.restore(c)
 	c.renew(b.engine.plan.Load())
-	c.Verb, c.Key, c.Hash, c.Overflow = verb, slices.Clone(b.claim.Key), b.claim.Hash, b.claim.Overflow
+	c.Verb, c.Cost, c.Receipt, c.Provisional, c.venue = verb, 1, store.Receipt{}, false, inMemory
 	return c
 }
 
@@ -89,7 +88,7 @@ func (b *Budget) op(verb store.Verb) *claim {
 func (b *Budget) Stats() (Stats, error) {
 	e, c := b.engine, b.op(store.Check)
 	now := e.clock.Now()
-	c.Horizon = store.UntilFull
+	c.Horizon, c.askedAt = store.UntilFull, now
 	switch {
 	case c.policy.idle:
 	case c.policy.inStore:
@@ -105,7 +104,8 @@ func (b *Budget) Stats() (Stats, error) {
 		Queued: e.room.Queued(&c.policy.ledger.gate, c.Hash),
 	}
 	if c.policy.countsOverTime() {
-		stats.ResetAt = e.clock.time(now + c.resetIn())
+		q := c.quota()
+		stats.ResetAt = e.clock.wallTime(q.resetAt(&e.clock))
 	}
 	if c.BanLeft > 0 {
 		stats.BannedUntil = e.clock.time(now + c.BanLeft)
@@ -129,12 +129,14 @@ func (b *Budget) Block(d time.Duration) error {
 
 // amend works on memory also for a policy in the store, since that is what counts when the store fails.
 func (b *Budget) amend(verb store.Verb, duration int64) error {
-	local, shared := b.op(verb), b.op(verb)
-	local.Actual, shared.Actual, shared.venue = duration, duration, inStore
-	if local.policy.inStore {
-		return b.engine.amend(local, shared)
+	claims := []claim{*b.op(verb)}
+	local := &claims[0]
+	if local.Actual = duration; local.policy.inStore {
+		claims = append(claims, *local)
+		claims[1].venue = inStore
+		return b.engine.amend(claims)
 	}
-	if err := b.engine.amend(local); err != nil || !local.NoRoom {
+	if err := b.engine.amend(claims); err != nil || !local.NoRoom {
 		return err
 	}
 	return fmt.Errorf("penstock: policy %q has reached max_keys, and no key can be evicted", local.policy.name)

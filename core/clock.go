@@ -161,8 +161,10 @@ func (t *timeline) resync() {
 	}
 }
 
-func (t *timeline) time(instant int64) time.Time {
-	return t.start.Round(0).Add(time.Duration(instant - t.origin + t.skew.Load()))
+func (t *timeline) time(instant int64) time.Time { return t.wallTime(instant + t.skew.Load()) }
+
+func (t *timeline) wallTime(unixNanos int64) time.Time {
+	return t.start.Round(0).Add(time.Duration(unixNanos - t.origin))
 }
 
 // storeTime is the time to decide a store's ops at: zero for its own.

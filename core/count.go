@@ -6,7 +6,6 @@ import (
 	"hash/maphash"
 	"time"
 
-	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/keytable"
 	"github.com/penstock-go/penstock/core/store"
@@ -148,53 +147,4 @@ func (e *Engine) callStore(ops []*store.Op, now int64) error {
 		e.log.warn("", "penstock: the store answers again")
 	}
 	return nil
-}
-
-// correct makes a charged claim into the Settle that corrects it to actual.
-func (c *claim) correct(actual int64) {
-	c.Verb, c.Actual, c.MayBan = store.Settle, min(actual, algorithm.MaxUse), false
-}
-
-// amend carries out a Settle, Reset, Unban or Block of each claim at its venue,
-// and lets the waiters of those keys try again. The claims have the same verb.
-func (e *Engine) amend(claims ...*claim) (err error) {
-	if len(claims) == 0 {
-		return nil
-	}
-	now, latest := e.clock.Now(), e.plan.Load()
-	var remote []*claim
-	for _, c := range claims {
-		c.renew(latest)
-		if c.venue == inStore {
-			remote = append(remote, new(*c)) // a copy, so that a Lease can stay on the stack
-		} else {
-			c.Now = e.instant(c.Rule, now)
-			c.Do()
-			e.amended(c)
-		}
-	}
-	if remote != nil {
-		ops := make([]*store.Op, len(remote))
-		for i, c := range remote {
-			c.Result, ops[i] = store.Result{}, &c.Op
-		}
-		if err = e.callStore(ops, now); err != nil {
-			for _, c := range remote {
-				c.Result = store.Result{}
-			}
-		}
-		for _, c := range remote {
-			e.amended(c)
-		}
-	}
-	return err
-}
-
-func (e *Engine) amended(c *claim) {
-	l := c.policy.ledger
-	if c.Verb == store.Settle && c.Rule.Kind == algorithm.Concurrency {
-		l.accounts.permitsOut.Add(-c.Cost)
-	}
-	e.noteBan(c)
-	e.room.Wake(&l.gate, c.Hash)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/core/internal/bodyfield"
@@ -40,7 +39,7 @@ type Exchange struct {
 	bindings []binding
 	keys     []byte
 	// earlier holds what earlier mounts have charged.
-	earlier []claim
+	earlier []record
 
 	exempt, wantsAdmission bool
 	admission              *Admission
@@ -52,7 +51,7 @@ type Exchange struct {
 // mount has charged it for.
 func (m *Mount) Decide(x *Exchange, r Request) Outcome {
 	if len(x.claims) > 0 && x.verdict == granted {
-		x.earlier = append(x.earlier, x.claims...)
+		x.earlier = appendRecords(x.earlier, x.claims)
 	}
 	if x.engine != m.engine {
 		x.view.identity = Identity{} // another engine has its own idea of who is calling
@@ -197,7 +196,7 @@ func (x *Exchange) Reset() {
 // adapter that cannot hand them the Exchange itself.
 type Trail struct {
 	engine    *Engine
-	charged   []claim
+	charged   []record
 	identity  Identity
 	admission *Admission
 }
@@ -210,10 +209,7 @@ func (x *Exchange) Trail() *Trail {
 	}
 	t := &Trail{engine: x.engine, identity: x.view.identity, admission: x.admission}
 	if othersFollow {
-		t.charged = slices.Concat(x.earlier, x.claims)
-		for i := range t.charged {
-			t.charged[i].Key = slices.Clone(t.charged[i].Key) // the Exchange will write over its own
-		}
+		t.charged = appendRecords(append(make([]record, 0, len(x.earlier)+len(x.claims)), x.earlier...), x.claims)
 	}
 	return t
 }

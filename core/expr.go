@@ -80,10 +80,10 @@ func Path() Expr { return Expr{expr.Source(expr.Path, "")} }
 // Header is the first line of a header.
 func Header(name string) Expr { return Expr{expr.Source(expr.Header, name)} }
 
-// Query is the first value of a query parameter.
+// Query is a query parameter. A request that has differing values for it is answered with 400.
 func Query(name string) Expr { return Expr{expr.Source(expr.Query, name)} }
 
-// Cookie is the value of a cookie.
+// Cookie is the value of a cookie, percent-decoded.
 func Cookie(name string) Expr { return Expr{expr.Source(expr.Cookie, name)} }
 
 // Param is a decoded parameter of the route's pattern.

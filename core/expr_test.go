@@ -12,7 +12,7 @@ import (
 func TestConditions(t *testing.T) {
 	text := core.Text
 	q := request{
-		method: "post", host: "API.Example.com.:443", target: "/?a=1%2B1&bad=%zz&a=2", peer: "[2001:db8::7%eth0]:1",
+		method: "post", host: "API.Example.com.:443", target: "/?a=1%2B1&bad=%zz&A=1%2b1", peer: "[2001:db8::7%eth0]:1",
 		header: http.Header{"Cookie": {"a=b", "session=s1; session=s2"}, "X-N": {" 2.5 "}},
 		claims: map[string]any{
 			"admin": true, "id": json.Number("42.0"), "role": "staff", "roles": []any{"dev", 7.0}, "codes": []int{1, 2},
@@ -94,6 +94,7 @@ func TestKeysDoNotMerge(t *testing.T) {
 		{core.IP(), request{peer: "[::ffff:192.0.2.1]:9"}, request{}, true},
 		{core.IP(), request{peer: "[2001:db8:0:ff::1]:1"}, request{peer: "[2001:db8::2]:1"}, true},
 		{core.IP(), request{peer: "[2001:db8:0:100::1]:1"}, request{peer: "[2001:db8::1]:1"}, false},
+		{core.Cookie("s"), request{header: http.Header{"Cookie": {"s= %61bc"}}}, request{header: http.Header{"Cookie": {"s=abc"}}}, true},
 		{core.Path(), request{target: "/A/%62//"}, request{target: "/a/b"}, true},
 	} {
 		r := newRig(t, everywhere(core.Policy{Algorithm: perMinute(1), Key: test.key}))
@@ -123,4 +124,12 @@ func TestBodyIsReadOnlyIfTheOtherPoliciesAgree(t *testing.T) {
 	r.expect(q, 200)
 	equal(t, "outcome", r.mount.Decide(new(core.Exchange), &q), core.Refused)
 	equal(t, "reads of the body", q.bodyReads, 0)
+}
+
+func TestQueryWithTwoValuesIsRefused(t *testing.T) {
+	r := newRig(t, everywhere(core.Policy{Algorithm: perMinute(1), Key: core.Query("k")}))
+	r.expect(request{target: "/?k=real"}, 200)
+	for target, want := range map[string]int{"/?x=%zz&%6b=re%61l&k=real": 429, "/?k=1&k=real": 400, "/?k=2&K=real": 400, "/?k=%&k=real": 400} {
+		r.expect(request{target: target}, want)
+	}
 }

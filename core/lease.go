@@ -82,7 +82,7 @@ func (l *Lease) end(actual int64) error {
 	if l.ended.Swap(true) {
 		return nil
 	}
-	c := l.claim
-	c.correct(actual)
-	return l.engine.amend(&c)
+	settlement := []claim{l.claim}
+	settlement[0].correct(actual)
+	return l.engine.amend(settlement)
 }

@@ -156,7 +156,7 @@ func (l *Limiter) acquireByTicket(ctx context.Context, lease *Lease, key string,
 	}
 	switch t.verdict {
 	case cancelled:
-		lease.err, lease.claim.charged = ctx.Err(), false
+		lease.err = ctx.Err()
 	case unavailable:
 		lease.err = t.storeErr
 	}

@@ -88,7 +88,12 @@ func (t *ticket) reportIfWatched() {
 
 // report tells the metrics and the observers how a ticket ended.
 func (t *ticket) report() {
-	e := t.engine
+	e, returned := t.engine, false
+	defer func() {
+		if !returned { // an observer panicked, and nobody else will release the permits
+			t.giveBack()
+		}
+	}()
 	for i := range t.claims {
 		c := &t.claims[i]
 		waitedHere := t.waiter != nil && i == t.waitsFor
@@ -109,6 +114,7 @@ func (t *ticket) report() {
 			}
 		}
 	}
+	returned = true
 }
 
 func (t *ticket) resultOf(c *claim, waitedHere bool) (Result, bool) {

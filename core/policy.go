@@ -38,6 +38,7 @@ type policy struct {
 	readsBody, readsIdent bool
 	expressions           []expressionUse
 	response              response
+	limitText             []byte // base.limit.fixed, ready for a header
 
 	// The engine adds these before it publishes the plan.
 	ledger  *ledger
@@ -49,14 +50,12 @@ type policy struct {
 
 // tier is a set of numbers: a policy's own, with no name, or a Tier's.
 type tier struct {
-	name  string
-	when  *expr.Node
-	limit quantity
-	// limitText is a constant limit, ready for a header.
-	limitText []byte
-	exempt    bool
-	rule      algorithm.Rule
-	tally     *tally // added by the engine
+	name   string
+	when   *expr.Node
+	limit  quantity
+	exempt bool
+	rule   algorithm.Rule
+	tally  *tally // added by the engine
 }
 
 type expressionUse struct {
@@ -159,6 +158,7 @@ func compilePolicy(at place, source Policy, cfg *Config) *policy {
 	p.compileBans(at, source.Ban)
 	p.base.rule.Budget = fmt.Sprintf("%s %s %s", p.name, algorithmNames[p.base.rule.Kind], p.key)
 	p.compileTiers(at, source.Tiers)
+	p.limitText = strconv.AppendInt(nil, p.base.limit.fixed, 10)
 	p.settles = p.estimates || p.counted != nil
 	checkReject(at.in("reject"), source.Reject)
 	p.response = newResponse(p.name, cfg.Reject, source.Reject)
@@ -365,8 +365,6 @@ func (p *policy) compileTiers(in place, tiers []Tier) {
 		p.tiers = append(p.tiers, t)
 	}
 	for _, t := range p.allTiers() {
-		if t.rule.SlowestRefill = slowest; t.limit.computed == nil {
-			t.limitText = strconv.AppendInt(nil, t.limit.fixed, 10)
-		}
+		t.rule.SlowestRefill = slowest
 	}
 }

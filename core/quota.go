@@ -20,77 +20,86 @@ const (
 func (x *Exchange) describeQuota() {
 	switch x.plan.horizon {
 	case store.UntilFull:
-		if c := x.tightest(); c != nil {
-			if text := c.tier.limitText; text != nil {
-				x.reply.add(headerLimit, text)
+		if q := x.tightest(); q.advertised {
+			if q.limit == q.policy.base.limit.fixed {
+				x.reply.add(headerLimit, q.policy.limitText)
 			} else {
-				x.reply.addNumber(headerLimit, c.Limit)
+				x.reply.addNumber(headerLimit, q.limit)
 			}
-			x.reply.addNumber(headerRemaining, c.remaining())
-			x.reply.addNumber(headerReset, seconds(c.askedAt+x.engine.clock.skew.Load()+c.resetIn()))
+			x.reply.addNumber(headerRemaining, q.remaining)
+			x.reply.addNumber(headerReset, seconds(q.resetAt(&x.engine.clock)))
 		}
 	case store.UntilMore:
-		x.listPolicies(headerPolicy, appendPolicyItem)
-		if x.plan.dialect == IETF10 {
-			x.listPolicies(headerRateLimit, func(b []byte, c *claim) []byte { return appendQuotaItem(b, c, ";r=", ";t=") })
-		} else {
-			x.listPolicies(headerRateLimit, func(b []byte, c *claim) []byte { return appendQuotaItem(b, c, ";a=", ";w=") })
-		}
+		x.listPolicies()
 	}
 }
-
-func (c *claim) advertised() bool { return c.Horizon != store.NoHorizon && c.venue != nowhere }
 
 // tightest is the policy that refused, or else the time-based one with least left.
-func (x *Exchange) tightest() *claim {
-	if x.verdict == refused && x.claims[x.culprit].advertised() {
-		return &x.claims[x.culprit]
+func (x *Exchange) tightest() (least quota) {
+	if x.verdict == refused {
+		if q := x.claims[x.culprit].quota(); q.advertised {
+			return q
+		}
 	}
-	return leastLeft(leastLeft(nil, x.earlier), x.claims)
-}
-
-func leastLeft(least *claim, claims []claim) *claim {
-	for i := range claims {
-		if c := &claims[i]; c.advertised() && c.policy.countsOverTime() && (least == nil || c.remaining() < least.remaining()) {
-			least = c
+	for i := range x.earlier {
+		if q := &x.earlier[i].quota; q.tighter(&least) {
+			least = *q
+		}
+	}
+	for i := range x.claims {
+		if q := x.claims[i].quota(); q.tighter(&least) {
+			least = q
 		}
 	}
 	return least
 }
 
-// listPolicies adds a Structured Field list with an item for each policy.
-func (x *Exchange) listPolicies(name string, appendParams func([]byte, *claim) []byte) {
-	text, start := x.reply.text, len(x.reply.text)
-	for _, claims := range [...][]claim{x.earlier, x.claims} {
-		for i := range claims {
-			if c := &claims[i]; c.advertised() {
-				if len(text) > start {
-					text = append(text, ", "...)
-				}
-				text = append(append(append(text, '"'), c.policy.name...), '"')
-				text = appendParams(text, c)
-			}
+func (q *quota) tighter(than *quota) bool {
+	return q.advertised && q.policy.countsOverTime() && (!than.advertised || q.remaining < than.remaining)
+}
+
+// listPolicies adds the IETF's two Structured Field lists, with an item for each policy.
+func (x *Exchange) listPolicies() {
+	left, within := ";a=", ";w="
+	if x.plan.dialect == IETF10 {
+		left, within = ";r=", ";t="
+	}
+	x.list(headerPolicy, func(b []byte, q quota, t *tier) []byte {
+		b = strconv.AppendInt(append(b, ";q="...), q.limit, 10)
+		if !q.policy.countsOverTime() {
+			return append(b, `;qu="concurrent-requests"`...)
 		}
+		return strconv.AppendInt(append(b, ";w="...), max(seconds(t.rule.Span(q.limit, q.askedAt)), 1), 10)
+	})
+	x.list(headerRateLimit, func(b []byte, q quota, _ *tier) []byte {
+		b = strconv.AppendInt(append(b, left...), q.remaining, 10)
+		if !q.policy.countsOverTime() {
+			return b
+		}
+		return strconv.AppendInt(append(b, within...), seconds(q.resetIn), 10)
+	})
+}
+
+func (x *Exchange) list(name string, appendParams func([]byte, quota, *tier) []byte) {
+	text, start := x.reply.text, len(x.reply.text)
+	add := func(q quota, t *tier) {
+		if !q.advertised {
+			return
+		}
+		if len(text) > start {
+			text = append(text, ", "...)
+		}
+		text = appendParams(append(append(append(text, '"'), q.policy.name...), '"'), q, t)
+	}
+	for i := range x.earlier {
+		add(x.earlier[i].quota, x.earlier[i].tier)
+	}
+	for i := range x.claims {
+		add(x.claims[i].quota(), x.claims[i].tier)
 	}
 	if len(text) > start {
 		x.reply.commit(name, text)
 	}
-}
-
-func appendPolicyItem(b []byte, c *claim) []byte {
-	b = strconv.AppendInt(append(b, ";q="...), c.Limit, 10)
-	if !c.policy.countsOverTime() {
-		return append(b, `;qu="concurrent-requests"`...)
-	}
-	return strconv.AppendInt(append(b, ";w="...), max(seconds(c.Rule.Span(c.Limit, c.askedAt)), 1), 10)
-}
-
-func appendQuotaItem(b []byte, c *claim, left, within string) []byte {
-	b = strconv.AppendInt(append(b, left...), c.remaining(), 10)
-	if !c.policy.countsOverTime() {
-		return b
-	}
-	return strconv.AppendInt(append(b, within...), seconds(c.resetIn()), 10)
 }
 
 // seconds rounds nanoseconds up.

@@ -97,3 +97,15 @@ func TestCalendarKeepsUseInAnotherZone(t *testing.T) {
 		}
 	})
 }
+
+func TestBanRemovedWhileALoginIsInFlight(t *testing.T) {
+	onEachStore(t, func(t *testing.T, fresh func() core.Option) {
+		login := core.Policy{Algorithm: perMinute(1), CountStatus: []string{"401"}, Ban: []time.Duration{time.Hour}}
+		r := newRig(t, everywhere(login), fresh())
+		guess := r.expect(request{}, 200)
+		login.Ban = nil
+		r.reload(everywhere(login))
+		guess.finish(401)
+		equal(t, "Retry-After", r.expect(request{}, 429).header("Retry-After"), "60")
+	})
+}

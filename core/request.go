@@ -14,8 +14,8 @@ type Request interface {
 	// Host may have a port.
 	Host() string
 	// Path returns the path as it was sent, still escaped and with no query.
-	// routed is normally "". A router that lets a parameter swallow slashes gives
-	// there the path as it understood it, with those slashes escaped.
+	// routed is normally "", or one more reading that limits apply to: the path before
+	// a prefix was stripped, or with the slashes escaped that a router's parameter swallowed.
 	Path() (raw, routed string)
 	// Query is the raw query, without "?".
 	Query() string

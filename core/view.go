@@ -120,12 +120,11 @@ func (v *view) Read(source *expr.Node) string {
 		raw, _ := v.Path()
 		return plainPath(raw)
 	case expr.Query:
-		query, _ := url.ParseQuery(v.Query()) // like a handler, take the pairs that are well-formed
-		return query.Get(name)
+		return v.trusted(bodyfield.InQuery(v.Query(), name))
 	case expr.Cookie:
 		r := http.Request{Header: http.Header{"Cookie": v.Header("Cookie")}}
 		if cookie, err := r.Cookie(name); err == nil {
-			return cookie.Value
+			return strings.TrimSpace(routes.Unescape(cookie.Value)) // as some frameworks give it to the handler
 		}
 	case expr.Param:
 		return v.param(name)
@@ -160,10 +159,13 @@ func (v *view) bodyField(name string) string {
 		v.hasBody = true
 		v.body, v.parseErr = v.parseBody()
 	}
-	text, err := "", v.parseErr
-	if err == nil {
-		text, err = v.body.Get(name)
+	if v.parseErr != nil {
+		return v.trusted("", v.parseErr)
 	}
+	return v.trusted(v.body.Get(name))
+}
+
+func (v *view) trusted(text string, err *bodyfield.Error) string {
 	if err != nil {
 		v.untrusted = err
 	}

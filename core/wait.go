@@ -104,14 +104,14 @@ func (t *ticket) dismissed(end queue.End) {
 	t.refuse()
 }
 
-// giveBack undoes a grant that came too late to be used.
+// giveBack undoes a grant that will not be used.
 func (t *ticket) giveBack() {
-	var charged []*claim
+	var charged []claim
 	for i := range t.claims {
 		if c := &t.claims[i]; c.charged {
 			c.correct(0)
-			charged = append(charged, c)
+			charged, c.charged = append(charged, *c), false
 		}
 	}
-	_ = t.engine.amend(charged...) // logged; nobody is left to tell
+	_ = t.engine.amend(charged) // logged; nobody is left to tell
 }

@@ -58,3 +58,14 @@ func TestRejectHandlerDefaultsToTheRejectionsStatus(t *testing.T) {
 	reject := WithRejectHandler(func(w http.ResponseWriter, _ *http.Request, _ *core.Rejection) { _, _ = io.WriteString(w, "no") })
 	adaptertest.Expect(t, Middleware(adaptertest.Engine(t, 0, nil), reject)(silent), "/", "", http.StatusTooManyRequests)
 }
+
+func TestLimitsHoldInsideStripPrefix(t *testing.T) {
+	for _, pattern := range []string{"/api/items/:id", "/items/:id"} {
+		engine := adaptertest.Engine(t, 1, func(c *core.Config, _ *core.Policy) {
+			c.Routes, c.Global = []core.Route{{Pattern: pattern, Policies: c.Global}}, nil
+		})
+		h := http.StripPrefix("/api", Middleware(engine)(silent))
+		adaptertest.Expect(t, h, "/api/items/7?x=1", "", http.StatusOK)
+		adaptertest.Expect(t, h, "/api/items/a%2Fb", "", http.StatusTooManyRequests)
+	}
+}

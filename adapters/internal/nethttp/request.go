@@ -39,18 +39,25 @@ func (r *Request) Header(name string) []string {
 
 // Path is that of core.Request.
 func (r *Request) Path() (raw, routed string) {
-	u := r.HTTP.URL
+	u, sent := r.HTTP.URL, r.HTTP.RequestURI
+	if len(sent) > len(u.Path) {
+		sent, _, _ = strings.Cut(sent, "?")
+	}
 	if u.RawPath == "" {
-		if strings.HasPrefix(r.HTTP.RequestURI, u.Path) && strings.IndexByte(u.Path, '%') < 0 {
-			return u.Path, "" // as it was sent, which spares EscapedPath's slower scan
+		if sent == u.Path && strings.IndexByte(sent, '%') < 0 {
+			return sent, "" // which spares EscapedPath's slower scan
 		}
-		return u.EscapedPath(), ""
+		raw = u.EscapedPath()
+	} else if decoded, err := url.PathUnescape(u.RawPath); err == nil && decoded == u.Path {
+		raw = u.RawPath
+	} else {
+		// A middleware has rewritten Path alone. Some routers follow that, and some RawPath.
+		return u.EscapedPath(), u.RawPath
 	}
-	if decoded, err := url.PathUnescape(u.RawPath); err == nil && decoded == u.Path {
-		return u.RawPath, ""
+	if len(sent) > len(raw) && strings.HasSuffix(sent, raw) {
+		return raw, sent // behind StripPrefix, limits on the whole path still hold
 	}
-	// A middleware has rewritten Path alone. Some routers follow that, and some RawPath.
-	return u.EscapedPath(), u.RawPath
+	return raw, ""
 }
 
 // Body is that of core.Request.

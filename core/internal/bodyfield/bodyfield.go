@@ -1,4 +1,4 @@
-// Package bodyfield reads one field of a JSON or form body, and refuses any
+// Package bodyfield reads one field of a JSON or form body or of a query, and refuses any
 // request in which a handler could find another value for it.
 package bodyfield
 
@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/penstock-go/penstock/core/internal/scalar"
+	"github.com/penstock-go/penstock/core/internal/routes"
 )
 
 // Error is a request that cannot be read safely. Its text holds nothing that the caller wrote.
@@ -89,6 +89,9 @@ func mediaType(lines []string) (isJSON, ok bool) {
 	if len(lines) != 1 {
 		return false, false
 	}
+	if lines[0] == "application/json" { // ParseMediaType allocates
+		return true, true
+	}
 	media, params, err := mime.ParseMediaType(lines[0])
 	switch strings.ToLower(params["charset"]) {
 	case "", "utf-8", "utf8", "us-ascii", "iso-8859-1":
@@ -103,18 +106,25 @@ func mediaType(lines []string) (isJSON, ok bool) {
 func (f *Fields) Get(name string) (string, *Error) {
 	var found finding
 	if f.json != nil {
-		decoder := json.NewDecoder(bytes.NewReader(f.json))
-		decoder.UseNumber()
-		if err := found.inJSON(decoder, name); err != nil {
-			return "", errJSON
-		}
+		found.inJSON(&cursor{text: f.json}, name)
 	}
 	found.inForm(f.form, name)
 	found.inForm(f.query, name)
-	if found.ambiguous {
-		return "", &Error{http.StatusBadRequest, "The field " + name + " must have one plain value."}
+	return found.result(name)
+}
+
+// InQuery is Get for a query alone. Pairs that are malformed count as they stand,
+// as some frameworks pass them on and others drop them.
+func InQuery(rawQuery, name string) (string, *Error) {
+	var found finding
+	decode := func(text string) string { return routes.Unescape(strings.ReplaceAll(text, "+", " ")) }
+	bare := bareName(name)
+	for pair := range strings.SplitSeq(rawQuery, "&") {
+		if key, value, _ := strings.Cut(pair, "="); strings.EqualFold(bareName(decode(key)), bare) {
+			found.add(decode(value))
+		}
 	}
-	return found.text, nil
+	return found.result(name)
 }
 
 // finding gathers every value that some handler might take for the field.
@@ -123,52 +133,16 @@ type finding struct {
 	seen, ambiguous bool
 }
 
+func (f *finding) result(name string) (string, *Error) {
+	if f.ambiguous {
+		return "", &Error{http.StatusBadRequest, "The field " + name + " must have one plain value."}
+	}
+	return f.text, nil
+}
+
 func (f *finding) add(text string) {
 	f.ambiguous = f.ambiguous || (f.seen && text != f.text)
 	f.text, f.seen = text, true
-}
-
-// inJSON reads one value, in which path is still to be followed. Arrays are
-// looked through, as brackets are in a form's names.
-func (f *finding) inJSON(decoder *json.Decoder, path string) error {
-	token, err := decoder.Token()
-	if err != nil {
-		return err
-	}
-	delimiter, isContainer := token.(json.Delim)
-	if !isContainer {
-		if path == "" {
-			f.add(scalar.Text(token))
-		}
-		return nil
-	}
-	f.ambiguous = f.ambiguous || (delimiter == '{' && path == "")
-	for decoder.More() {
-		if delimiter == '[' {
-			err = f.inJSON(decoder, path)
-		} else {
-			err = f.inMember(decoder, path)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	_, err = decoder.Token()
-	return err
-}
-
-func (f *finding) inMember(decoder *json.Decoder, path string) error {
-	token, err := decoder.Token()
-	if err != nil {
-		return err
-	}
-	name, _ := token.(string)
-	for end := range len(path) + 1 {
-		if (end == len(path) || path[end] == '.') && strings.EqualFold(name, path[:end]) {
-			return f.inJSON(decoder, path[min(end+1, len(path)):])
-		}
-	}
-	return decoder.Decode(new(json.RawMessage))
 }
 
 func (f *finding) inForm(form url.Values, name string) {
@@ -184,7 +158,11 @@ func (f *finding) inForm(form url.Values, name string) {
 // bareName drops the brackets, dots and indexes with which binders spell one
 // field in many ways: user.email, user[email], user[email][], user[0][email].
 func bareName(name string) string {
-	parts := strings.FieldsFunc(name, func(r rune) bool { return r == '[' || r == ']' || r == '.' })
+	isMark := func(r rune) bool { return r == '[' || r == ']' || r == '.' }
+	if !strings.ContainsFunc(name, isMark) {
+		return name
+	}
+	parts := strings.FieldsFunc(name, isMark)
 	if len(parts) > 1 {
 		parts = slices.DeleteFunc(parts, func(part string) bool { return strings.Trim(part, "0123456789") == "" })
 	}

@@ -32,6 +32,8 @@ func TestGet(t *testing.T) {
 		{jsonType, `{"id": 12345678901234567890}`, "", "id", "12345678901234567890"},
 		{jsonType, `{"user": {"email": "x"}, "user.email": "x"}`, "user[email]=x", "user.email", "x"},
 		{jsonType, `{"email": null}`, "", "email", ""},
+		{jsonType, ` {"a\"}": [{"b": "]\\"}, -1e3, []],"email" :true} `, "", "email", "true"},
+		{jsonType, `7`, "", "email", ""},
 		{jsonType, `"email"`, "", "email", ""},
 		{"", "", "email=x", "email", "x"},
 		{formType, "email=x+y&other=1", "", "email", "x y"},

@@ -37,6 +37,8 @@ func (s *slot) key() uint64 { return s.id &^ marks }
 type slots struct {
 	groups []group
 	count  int
+	// touched is written only so that the loads in find are not dropped.
+	touched uint64
 }
 
 type group struct {
@@ -67,10 +69,12 @@ func (t *slots) next(g int) int {
 func (t *slots) find(hash uint64) *slot {
 	g, tags := t.home(hash), tagOf(hash)*lowBits
 	for range t.groups {
-		control := t.groups[g].control
+		control, in := t.groups[g].control, &t.groups[g].slots
+		// Load all the group's cache lines at once, not the slot's after the control word's.
+		t.touched = in[2].id | in[4].id | in[6].id | uint64(in[6].state.Extra)
 		diff := control ^ tags
 		for hits := (diff - lowBits) &^ diff & highBits; hits != 0; hits &= hits - 1 {
-			if s := &t.groups[g].slots[bits.TrailingZeros64(hits)/8]; s.id^hash <= marks {
+			if s := &in[bits.TrailingZeros64(hits)/8]; s.id^hash <= marks {
 				return s
 			}
 		}

@@ -48,7 +48,7 @@ type shard struct {
 	slots
 	logs      algorithm.Logs
 	penalties map[uint64]algorithm.Penalty // by slot.key
-	_         [32]byte                     // to two cache lines
+	_         [24]byte                     // to two cache lines
 }
 
 var tablesMade atomic.Uint64

@@ -68,7 +68,10 @@ func (m *Matcher) walkAll(t *Table, raw string) {
 }
 
 func (m *Matcher) readOdd(t *Table, raw string, rooted bool) {
-	m.read(t, 0, raw, rooted && isStrict(raw))
+	strict := isStrict(raw)
+	if m.read(t, 0, raw, rooted && strict); strict && !strings.Contains(raw, ";") {
+		return // it reads the same every way
+	}
 	for _, reading := range otherReadings(raw) {
 		if !slices.Contains(m.readings[:m.current+1], reading) {
 			m.read(t, m.current+1, reading, false)

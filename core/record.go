@@ -1,0 +1,72 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"github.com/penstock-go/penstock/core/store"
+)
+
+// record is what is kept of a decided claim, for later mounts and for the handler.
+// It is far smaller than the claim, and refers to nothing that an Exchange uses again.
+type record struct {
+	quota
+	tier    *tier
+	key     []byte
+	hash    uint64
+	cost    int64
+	receipt store.Receipt
+
+	venue                          venue
+	charged, provisional, overflow bool
+}
+
+// quota is what headers tell of a claim.
+type quota struct {
+	policy                             *policy
+	limit, remaining, askedAt, resetIn int64
+	advertised                         bool
+	// onCalendar says that the reset is the end of a calendar's period.
+	onCalendar bool
+}
+
+func (c *claim) quota() quota {
+	resetIn := c.resetIn()
+	return quota{
+		policy: c.policy, limit: c.Limit, remaining: c.remaining(), askedAt: c.askedAt, resetIn: resetIn,
+		advertised: c.Horizon != store.NoHorizon && c.venue != nowhere,
+		onCalendar: c.Rule.Calendar != nil && resetIn > 0 && resetIn == c.ResetIn,
+	}
+}
+
+// resetAt is in Unix nanoseconds. A calendar's wait was measured on another
+// clock than askedAt, the wall's or a store's, but is known to end on a minute.
+func (q *quota) resetAt(clock *timeline) int64 {
+	const minute = int64(time.Minute)
+	at := q.askedAt + clock.skew.Load() + q.resetIn
+	if q.onCalendar {
+		return (at + minute/2) / minute * minute
+	}
+	return at
+}
+
+func (c *claim) record() record {
+	return record{
+		quota: c.quota(), tier: c.tier, key: slices.Clone(c.Key), hash: c.Hash, cost: c.Cost, receipt: c.Receipt,
+		venue: c.venue, charged: c.charged, provisional: c.Provisional, overflow: c.Overflow,
+	}
+}
+
+func appendRecords(records []record, claims []claim) []record {
+	for i := range claims {
+		records = append(records, claims[i].record())
+	}
+	return records
+}
+
+// restore fills in a zero claim, to work on the same budget again.
+func (r *record) restore(c *claim) {
+	c.size(r.policy, r.tier, r.limit, r.cost)
+	c.Key, c.Hash, c.Receipt = r.key, r.hash, r.receipt
+	c.venue, c.Provisional, c.Overflow = r.venue, r.provisional, r.overflow
+}
