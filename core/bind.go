@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"slices"
 
+	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/routes"
 )
 
@@ -123,11 +124,12 @@ func (x *Exchange) stake(b binding) {
 	if p.advertise {
 		c.Horizon = v.plan.horizon
 	}
-	start, key := len(x.keys), p.key
-	if !v.mount.identifies && !v.identity.isKnown() {
-		key = p.anonymousKey
+	start := len(x.keys)
+	if p.key.Op == expr.IP || (p.key == defaultKey.node && !v.mount.identifies && !v.identity.isKnown()) {
+		x.keys = expr.AppendAddress(x.keys, v.Addr(), v.plan.ipv6Prefix) // as AppendKey would, by a longer way
+	} else {
+		x.keys = p.key.AppendKey(x.keys, v, v.plan.ipv6Prefix)
 	}
-	x.keys = key.AppendKey(x.keys, v, v.plan.ipv6Prefix)
 	c.Hash = maphash.Bytes(x.engine.requestSeed, x.keys[start:])
 	if p.inStore {
 		c.Key = x.keys[start:]

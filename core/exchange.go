@@ -167,7 +167,9 @@ func (x *Exchange) conclude() Outcome {
 	if x.plan.horizon != store.NoHorizon {
 		x.describeQuota()
 	}
-	x.admit()
+	if x.plan.holds || x.wantsAdmission || x.admission != nil || x.view.hasIdentity {
+		x.admit()
+	}
 	return Admitted
 }
 

@@ -15,8 +15,6 @@ type hints struct {
 	authLookedAt, authEvidence atomic.Int64
 }
 
-func isNearby(peer netip.Addr) bool { return !peer.IsValid() || peer.IsPrivate() || peer.IsLoopback() }
-
 func (e *Engine) hintUntrustedProxy(v *view, peer netip.Addr) {
 	header := v.plan.clientIPHeader
 	if len(v.Header(header)) == 0 || e.hints.proxyLogged.Swap(true) {

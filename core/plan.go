@@ -31,6 +31,8 @@ type plan struct {
 	maxBody        int64
 	// settles says that some policy has handlers report back, through an Admission.
 	settles bool
+	// holds says that some policy has work to do when a response ends.
+	holds bool
 }
 
 type route struct {
@@ -98,7 +100,7 @@ func (p *plan) compilePolicies(top place) {
 		compiled := compilePolicy(at, source, &p.config)
 		p.policies = append(p.policies, compiled)
 		p.byName[source.Name] = compiled
-		p.settles = p.settles || compiled.settles
+		p.settles, p.holds = p.settles || compiled.settles, p.holds || compiled.needsFinish()
 	}
 }
 

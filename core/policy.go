@@ -19,11 +19,9 @@ type policy struct {
 	base  tier
 	tiers []tier
 	key   *expr.Node
-	// anonymousKey gives the same bytes as key, sooner, where there is no identity.
-	anonymousKey *expr.Node
-	when         *expr.Node
-	cost         quantity
-	queue        Queue
+	when  *expr.Node
+	cost  quantity
+	queue Queue
 
 	mode         Mode
 	onStoreError StoreErrorMode
@@ -149,9 +147,6 @@ func compilePolicy(at place, source Policy, cfg *Config) *policy {
 	p.advertise = p.advertise && !p.shadow
 	p.compileAlgorithm(at, source)
 	p.compileKey(at.in("key"), source.Key)
-	if p.anonymousKey = p.key; p.key == defaultKey.node {
-		p.anonymousKey = IP().node
-	}
 	p.when = p.uses(at.in("when"), at.in("when").expression(source.When, expr.Bool))
 	p.compileCost(at, source)
 	p.compileCountStatus(at, source.CountStatus)

@@ -36,6 +36,9 @@ func (x *Exchange) describeQuota() {
 
 // tightest is the policy that refused, or else the time-based one with least left.
 func (x *Exchange) tightest() (least quota) {
+	if len(x.claims) == 1 && len(x.earlier) == 0 && x.claims[0].policy.countsOverTime() {
+		return x.claims[0].quota()
+	}
 	if x.verdict == refused {
 		if q := x.claims[x.culprit].quota(); q.advertised {
 			return q

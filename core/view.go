@@ -43,26 +43,22 @@ func (v *view) begin(m *Mount, p *plan, r Request) {
 
 // Addr is the client's address.
 func (v *view) Addr() netip.Addr {
-	if !v.hasAddr {
-		v.addr, v.hasAddr = v.findAddr(), true
+	if v.hasAddr {
+		return v.addr
 	}
-	return v.addr
-}
-
-func (v *view) findAddr() netip.Addr {
-	peer, text := v.Peer()
-	if peer.IsValid() {
-		peer = clientaddr.Normalize(peer)
+	addr, text := v.Peer()
+	if addr.IsValid() {
+		addr = clientaddr.Normalize(addr)
 	} else {
-		peer = clientaddr.Parse(text)
+		addr = clientaddr.Parse(text)
 	}
-	if v.plan.proxies.Trusts(peer) {
-		return v.plan.forwardedClient(peer, v.Header(v.plan.clientIPHeader))
+	if v.plan.proxies.Trusts(addr) {
+		addr = v.plan.forwardedClient(addr, v.Header(v.plan.clientIPHeader))
+	} else if e := v.mount.engine; clientaddr.IsNearby(addr) && !e.hints.proxyLogged.Load() {
+		e.hintUntrustedProxy(v, addr)
 	}
-	if e := v.mount.engine; isNearby(peer) && !e.hints.proxyLogged.Load() {
-		e.hintUntrustedProxy(v, peer)
-	}
-	return peer
+	v.addr, v.hasAddr = addr, true
+	return addr
 }
 
 // Identity shields the program's function from being called twice.

@@ -100,6 +100,9 @@ func ParseRanges(text string) ([]netip.Prefix, error) {
 	return []netip.Prefix{prefix.Masked()}, nil
 }
 
+// IsNearby reports whether a peer is a unix socket's, or has a private or loopback address.
+func IsNearby(peer netip.Addr) bool { return !peer.IsValid() || peer.IsPrivate() || peer.IsLoopback() }
+
 // Within reports whether any of the ranges holds addr.
 func Within(addr netip.Addr, ranges []netip.Prefix) bool {
 	for _, r := range ranges {

@@ -11,8 +11,6 @@ import (
 // part of its format.
 func (n *Node) AppendKey(key []byte, env Env, ipv6Prefix int) []byte {
 	switch n.Op {
-	case IP:
-		return AppendAddress(key, env.Addr(), ipv6Prefix)
 	case Everyone:
 		return key
 	case Items:

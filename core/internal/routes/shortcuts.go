@@ -10,6 +10,8 @@ import (
 // look-ups cost a quarter of a walk.
 type shortcuts struct {
 	whole map[string][]Match
+	// wholeEnds has a bit for the last byte of each key of whole. It spares most paths that end in an id the first look-up.
+	wholeEnds [4]uint64
 	// below is by a path up to its last slash, where no literal can follow.
 	below map[string][]Match
 }
@@ -40,6 +42,7 @@ func (t *Table) addShortcut(path string) {
 	if path != "" {
 		m.walkAll(t, path)
 		t.whole[path] = slices.Clone(m.Matches)
+		t.wholeEnds[path[len(path)-1]/64] |= 1 << (path[len(path)-1] % 64)
 	}
 	if m.walkAll(t, path+"/x"); !m.lastMetLiterals {
 		t.below[path+"/"] = slices.Clone(m.Matches)
@@ -47,8 +50,13 @@ func (t *Table) addShortcut(path string) {
 }
 
 func (s *shortcuts) find(path string) (matches []Match, ok bool) {
-	if matches, ok = s.whole[path]; ok {
-		return matches, true
+	if path == "" {
+		return nil, false
+	}
+	if end := path[len(path)-1]; s.wholeEnds[end/64]&(1<<(end%64)) != 0 {
+		if matches, ok = s.whole[path]; ok {
+			return matches, true
+		}
 	}
 	last := strings.LastIndexByte(path, '/')
 	if last < 0 || last == len(path)-1 || isOdd(path[last:]) {
