@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"net/http"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/penstock-go/penstock/core"
 )
 
 const (
@@ -44,17 +41,17 @@ func proxiesOnly(name string) bool {
 
 // setForwarding tells the upstream who called, as the limiter judged it, and
 // drops every other claim about that.
-func setForwarding(out http.Header, in *http.Request, engine *core.Engine) {
+func (p *proxy) setForwarding(out http.Header, in *http.Request) {
 	var addressHeader string // the policies' client_ip_header
-	client, trusted := engine.Client(in.RemoteAddr, func(name string) []string {
+	client, trusted := p.engine.Client(in.RemoteAddr, func(name string) []string {
 		addressHeader = name
 		return in.Header[name]
 	})
 	if !trusted {
-		addressHeader = http.CanonicalHeaderKey(strings.TrimSpace(engine.Config().ClientIPHeader))
+		addressHeader = http.CanonicalHeaderKey(strings.TrimSpace(p.engine.Config().ClientIPHeader))
 	}
 	for name := range out {
-		if neverForwarded(name) || (!trusted && proxiesOnly(name)) || name == addressHeader || isAlias(name, addressHeader, in.Header) {
+		if neverForwarded(name) || (!trusted && proxiesOnly(name)) || name == addressHeader || p.isAlias(name, addressHeader, in.Header) {
 			delete(out, name)
 		}
 	}
@@ -81,16 +78,6 @@ func setForwarding(out http.Header, in *http.Request, engine *core.Engine) {
 	} else if addressHeader != "" {
 		out[addressHeader] = address
 	}
-}
-
-// isAlias reports whether a header such as X_Real_IP would pass for another
-// under CGI, WSGI or Rack, which do not tell "_" from "-".
-func isAlias(name, addressHeader string, sent http.Header) bool {
-	if !strings.Contains(name, "_") {
-		return false
-	}
-	twin := http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
-	return neverForwarded(twin) || proxiesOnly(twin) || twin == addressHeader || sent[twin] != nil || slices.Contains(methodOverrides[:], twin)
 }
 
 // lastEntry is what the nearest proxy wrote in a list.

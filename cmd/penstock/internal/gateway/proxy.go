@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/penstock-go/penstock/core"
@@ -29,6 +30,7 @@ type proxy struct {
 	transport   *http.Transport
 	reverse     httputil.ReverseProxy
 	badReports  throttledLog
+	inputs      atomic.Pointer[inputs]
 }
 
 func newProxy(engine *core.Engine, s *settings, logger *slog.Logger) *proxy {
@@ -83,7 +85,7 @@ func (p *proxy) rewrite(r *httputil.ProxyRequest) {
 	if p.rewriteHost {
 		r.Out.Host = ""
 	}
-	setForwarding(r.Out.Header, r.In, p.engine)
+	p.setForwarding(r.Out.Header, r.In)
 }
 
 func (p *proxy) receive(response *http.Response) error {

@@ -38,6 +38,7 @@ func TestUpstreamSeesThePathThatWasMatched(t *testing.T) {
 		"/a//b/.well-known/...":    "/a//b/.well-known/...",
 		"///host/login":            "/host/login",
 		"/a?key=1;key=2&b=3":       "/a?b=3",
+		"/a?key=1#2":               "/a?key=1%232",
 		"http://ann:pw@shop.test":  "/",
 		"http://shop.test/a%2Fb?c": "/a%2Fb?c",
 	} {
@@ -123,6 +124,14 @@ func TestUpstreamSeesTheKeyThatWasCounted(t *testing.T) {
 	equal(t, "its alias", got.Get("X_Api_Key"), "")
 	equal(t, "another name with an underscore", got.Get("Plain_Name"), "kept")
 	equal(t, "the same key again", g.raw("GET /", "X-Api-Key: one").status, http.StatusTooManyRequests)
+	equal(t, "the alias alone", g.raw("GET /", "X_Api_Key: one").received(t).Header.Get("X_Api_Key"), "")
+
+	writeFile(t, g.path, perHour(10, `cost = number(header("X-Page-Size"), 1)`, `key = header("Own_Name")`))
+	g.reload()
+	got = g.raw("GET /", "X_Api_Key: one", "X_Page-Size: 900", "Own_Name: ann").received(t).Header
+	equal(t, "the alias of a header that is no longer read", got.Get("X_Api_Key"), "one")
+	equal(t, "the alias of one that is read now", got.Get("X_Page-Size"), "")
+	equal(t, "one that is read with its underscore", got.Get("Own_Name"), "ann")
 }
 
 func TestOnlyWebsocketsUpgrade(t *testing.T) {

@@ -9,7 +9,9 @@ import (
 // settledURL returns the one spelling of a request's target that the limiter
 // matches and the upstream receives. It is u itself for nearly every request.
 func settledURL(u *url.URL) *url.URL {
-	if u.RawPath == "" && u.Opaque == "" && u.Path != "" && !strings.HasPrefix(u.Path, "//") {
+	// net/http takes a bare # for part of a value, but most servers end the query there.
+	query := strings.ReplaceAll(u.RawQuery, "#", "%23")
+	if u.RawPath == "" && u.Opaque == "" && u.Path != "" && !strings.HasPrefix(u.Path, "//") && query == u.RawQuery {
 		return u
 	}
 	raw := u.EscapedPath()
@@ -25,7 +27,7 @@ func settledURL(u *url.URL) *url.URL {
 	// Many URL parsers take what follows two slashes for a host, and route by the rest.
 	raw = "/" + strings.TrimLeft(raw, "/")
 	path, _ := url.PathUnescape(raw)
-	return &url.URL{Opaque: u.Opaque, Path: path, RawPath: raw, RawQuery: u.RawQuery, ForceQuery: u.ForceQuery}
+	return &url.URL{Opaque: u.Opaque, Path: path, RawPath: raw, RawQuery: query, ForceQuery: u.ForceQuery}
 }
 
 var methodOverrides = [...]string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
