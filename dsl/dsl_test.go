@@ -166,15 +166,10 @@ func TestHeredocIsTheSameWithAnyLineEnd(t *testing.T) {
 
 func TestFolderMergesItsPolicyFiles(t *testing.T) {
 	dir := t.TempDir()
-	want := []string{
-		write(t, filepath.Join(dir, "a.hcl"), `route "/*" { policies = [policy.p] }`+"\nipv6_prefix = local.prefix"),
-		write(t, filepath.Join(dir, "b.HCL"), policy()+"locals { prefix = 48 }"),
-	}
+	write(t, filepath.Join(dir, "a.hcl"), `route "/*" { policies = [policy.p] }`+"\nipv6_prefix = local.prefix")
+	write(t, filepath.Join(dir, "b.HCL"), policy()+"locals { prefix = 48 }")
 	for _, skipped := range []string{"a.test.hcl", ".hidden.hcl", "a.hcl~", "notes.txt", "..data/a.hcl", "old.hcl/a.hcl"} {
 		write(t, filepath.Join(dir, skipped), "not a policy file")
-	}
-	if files, err := dsl.Files(dir); err != nil || !slices.Equal(files, want) {
-		t.Errorf("Files = %v, %v; want %v", files, err, want)
 	}
 	if cfg := open(t, dir).Config(); len(cfg.Policies) != 1 || len(cfg.Routes) != 1 || cfg.IPv6Prefix != 48 {
 		t.Errorf("got %+v", cfg)

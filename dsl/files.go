@@ -14,10 +14,10 @@ type source struct {
 	text []byte
 }
 
-// Files lists the policy files that path stands for: itself, or a folder's
+// policyFiles lists the files that path stands for: itself, or a folder's
 // *.hcl by name. Scenario files (*.test.hcl), hidden files and folders within
 // are left out. A folder with no policy file is an error.
-func Files(path string) ([]string, error) {
+func policyFiles(path string) ([]string, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, syntax.Unreadable(path, err)
@@ -46,7 +46,7 @@ func Files(path string) ([]string, error) {
 }
 
 func readSources(path string) ([]source, error) {
-	files, err := Files(path)
+	files, err := policyFiles(path)
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,10 @@ var update = flag.Bool("update", false, "rewrite testdata/mistakes/*.txt")
 
 // Beside each file is all that its author is told.
 func TestMistakes(t *testing.T) {
-	files, err := dsl.Files("testdata/mistakes")
-	must(t, err)
+	files, err := filepath.Glob("testdata/mistakes/*.hcl")
+	if len(files) == 0 {
+		t.Fatalf("no files: %v", err)
+	}
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			src, err := os.ReadFile(file)

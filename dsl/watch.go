@@ -144,7 +144,7 @@ func (w *watcher) awaitWriter(file string, now time.Time) {
 
 // look reads the files if they may have changed.
 func (w *watcher) look(now time.Time) {
-	files, _ := Files(w.path) // read reports the error
+	files, _ := policyFiles(w.path) // read reports the error
 	stamps := make([]os.FileInfo, 0, len(files))
 	for _, file := range files {
 		if info, err := os.Stat(file); err == nil {

@@ -43,15 +43,7 @@ To accept a warning, put "# penstock:allow NAME" on its line or the line above.`
 				r.Errors = append(r.Errors, terminal.Diagnostics(path, r.add(path))...)
 			}
 			r.OK = len(r.Errors) == 0 && (!strict || len(r.Warnings) == 0)
-			if !asJSON {
-				r.print(cmd)
-			} else if err := terminal.JSON(cmd.OutOrStdout(), r); err != nil {
-				return err
-			}
-			if !r.OK {
-				return terminal.ErrReported
-			}
-			return nil
+			return terminal.Conclude(cmd, r, asJSON, r.print, r.OK)
 		},
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")

@@ -57,15 +57,7 @@ writes standard output.`,
 				}
 			}
 			f.OK = len(f.Errors) == 0 && (!f.check || len(f.Changed) == 0)
-			if !asJSON {
-				f.print(cmd)
-			} else if err := terminal.JSON(cmd.OutOrStdout(), f); err != nil {
-				return err
-			}
-			if !f.OK {
-				return terminal.ErrReported
-			}
-			return nil
+			return terminal.Conclude(cmd, f, asJSON, f.print, f.OK)
 		},
 	}
 	cmd.Flags().BoolVar(&f.check, "check", false, "change nothing, and fail if a file would change")

@@ -17,8 +17,8 @@ const (
 	ExitUsage  = 2 // the command line is
 )
 
-// ErrReported is returned by a verb that has failed and has already said why.
-var ErrReported = errors.New("already reported")
+// errReported is returned for a verb that has failed and has already said why.
+var errReported = errors.New("already reported")
 
 type usageError struct{ error }
 
@@ -42,7 +42,7 @@ func Run(root *cobra.Command) int {
 		return ExitOK
 	}
 	stderr := root.ErrOrStderr()
-	if !errors.Is(err, ErrReported) {
+	if !errors.Is(err, errReported) {
 		PrintError(stderr, err)
 	}
 	if _, usage := errors.AsType[usageError](err); usage || !started {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/spf13/cobra"
 )
 
 // Safe returns text as one line that a terminal will only display: control
@@ -45,6 +47,19 @@ func Count[N int | int64](n N, one, many string) string {
 		return "1 " + one
 	}
 	return fmt.Sprintf("%d %s", n, many)
+}
+
+// Conclude writes a verb's report, as JSON or else with printText, and fails with no further message unless ok.
+func Conclude(cmd *cobra.Command, report any, asJSON bool, printText func(*cobra.Command), ok bool) error {
+	if !asJSON {
+		printText(cmd)
+	} else if err := JSON(cmd.OutOrStdout(), report); err != nil {
+		return err
+	}
+	if !ok {
+		return errReported
+	}
+	return nil
 }
 
 // JSON writes a report as indented JSON.

@@ -61,15 +61,7 @@ A PATH is a scenario file, the policy file that it tests, or a folder to search.
 			if len(r.Scenarios)+len(r.Errors) == 0 {
 				return terminal.Usagef("--run: no scenario's name matches %q", only)
 			}
-			if !asJSON {
-				r.print(cmd)
-			} else if err := terminal.JSON(cmd.OutOrStdout(), r); err != nil {
-				return err
-			}
-			if !r.OK {
-				return terminal.ErrReported
-			}
-			return nil
+			return terminal.Conclude(cmd, r, asJSON, r.print, r.OK)
 		},
 	}
 	cmd.Flags().StringVar(&only, "run", "", "run only the scenarios whose name matches this `regexp`")
