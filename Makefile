@@ -9,6 +9,7 @@ FUZZTIME ?= 1m
 test:
 	scripts/install-redis.sh
 	PENSTOCK_REQUIRE_REDIS=1 go test -race -timeout 30m ./...
+	go test -run Allocat ./adapters/... # the race detector allocates, so it skips these
 
 lint: $(GOLANGCI_LINT)
 	go vet -tags soak,wrk ./...

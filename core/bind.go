@@ -128,7 +128,9 @@ func (x *Exchange) stake(b binding) {
 	if p.key.Op == expr.IP || (p.key == defaultKey.node && !v.mount.identifies && !v.identity.isKnown()) {
 		x.keys = expr.AppendAddress(x.keys, v.Addr(), v.plan.ipv6Prefix) // as AppendKey would, by a longer way
 	} else {
+		v.inKey = true
 		x.keys = p.key.AppendKey(x.keys, v, v.plan.ipv6Prefix)
+		v.inKey = false
 	}
 	c.Hash = maphash.Bytes(x.engine.requestSeed, x.keys[start:])
 	if p.inStore {

@@ -134,10 +134,10 @@ func (c *claim) grant() {
 }
 
 // decideAlone decides a request of one claim without a ticket, if nothing but the
-// key table has a say: no store, queue or observer. Otherwise it charges nothing,
-// and reports false.
-func (e *Engine) decideAlone(c *claim, mayQueue bool, stripe uint64) (decided bool) {
-	if !c.policy.local || e.room.MayHave(&c.policy.ledger.gate, c.Hash) || e.decisionsObserved.Load() {
+// key table has a say: no store and no queue. Otherwise it charges nothing, and
+// reports false. Reporting the decision is left to the caller.
+func (e *Engine) decideAlone(c *claim, mayQueue bool) (decided bool) {
+	if !c.policy.local || e.room.MayHave(&c.policy.ledger.gate, c.Hash) {
 		return false
 	}
 	mayQueue = mayQueue && c.mayQueue()
@@ -146,15 +146,13 @@ func (e *Engine) decideAlone(c *claim, mayQueue bool, stripe uint64) (decided bo
 	c.Now = e.instant(c.Rule, c.askedAt)
 	if c.Do(); c.Fits && !c.NoRoom {
 		c.grant()
-		e.tally(c, stripe, ResultAdmitted)
 		return true
 	}
-	if e.noteBan(c); c.Fits || mayQueue || e.refusalsObserved.Load() {
+	if e.noteBan(c); c.Fits || mayQueue {
 		return false
 	}
 	c.block(c.Wait)
 	c.reason = c.shortfall()
-	e.tally(c, stripe, ResultRefused)
 	return true
 }
 

@@ -25,13 +25,13 @@ type Engine struct {
 	observers atomic.Pointer[[]*Observer]
 	// metered says that requests are tallied; watched, that they are tallied or observed.
 	metered, watched atomic.Bool
-	// These say that some observer has Decided, or Refused.
-	decisionsObserved, refusalsObserved atomic.Bool
-	mounts                              atomic.Int64
-	closed                              atomic.Bool
-	done                                chan struct{}
-	clock                               timeline
-	room                                *queue.Room
+	// decisionsObserved says that some observer has Decided.
+	decisionsObserved atomic.Bool
+	mounts            atomic.Int64
+	closed            atomic.Bool
+	done              chan struct{}
+	clock             timeline
+	room              *queue.Room
 	// Keys of requests, of Limiters and of overflow budgets each have their own secret.
 	requestSeed, limiterSeed, overflowSeed maphash.Seed
 	options
@@ -98,7 +98,7 @@ func (e *Engine) ReloadFrom(read func() (Config, error)) error {
 	afresh := e.publish(p, e.plan.Load())
 	e.mu.Unlock()
 	for _, name := range afresh {
-		e.log.logger.Warn("penstock: policy starts afresh, as its algorithm or key changed", "policy", name)
+		e.log.logger.Warn("penstock: policy starts afresh, as its algorithm, key or scope changed", "policy", name)
 	}
 	e.log.logger.Info("penstock: policies reloaded", "policies", len(p.policies), "routes", len(p.routes))
 	e.room.WakeAll()
@@ -152,7 +152,7 @@ func (e *Engine) checkDurable(at place, p *policy) {
 }
 
 // publish hands the ledgers of old on to p, puts p in force, and names the
-// policies that could not keep theirs.
+// policies that could not keep their counts.
 func (e *Engine) publish(p, old *plan) (afresh []string) {
 	for _, policy := range p.policies {
 		policy.inStore = e.store != nil && !policy.instance
@@ -163,7 +163,9 @@ func (e *Engine) publish(p, old *plan) (afresh []string) {
 		previous := old.byName[policy.name]
 		if previous != nil && previous.base.rule.Budget == policy.base.rule.Budget {
 			policy.ledger = previous.ledger
-			policy.ledger.adopt(policy)
+			if policy.ledger.adopt(policy); policy.inStore != previous.inStore {
+				afresh = append(afresh, policy.name)
+			}
 		} else if policy.ledger = newLedger(e, policy, previous); previous != nil {
 			afresh = append(afresh, policy.name)
 		}

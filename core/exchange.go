@@ -89,10 +89,11 @@ func (x *Exchange) evaluate() Outcome {
 	if v.untrusted != nil {
 		return x.fail(v.untrusted.Status, v.untrusted.Detail)
 	}
-	if len(x.claims) == 1 && x.waiter == nil && !bodyNeeded && x.engine.decideAlone(&x.claims[0], true, x.stripe) {
+	if len(x.claims) == 1 && x.waiter == nil && !bodyNeeded && x.engine.decideAlone(&x.claims[0], true) {
 		if c := &x.claims[0]; c.reason != "" {
 			x.verdict, x.culprit, x.retryAfter = refused, 0, c.wait
 		}
+		x.reportIfWatched()
 	} else if len(x.claims) > 0 && x.decide() {
 		return Queued
 	}

@@ -133,3 +133,21 @@ func TestQueryWithTwoValuesIsRefused(t *testing.T) {
 		r.expect(request{target: target}, want)
 	}
 }
+
+func TestDecoyLowersNoCost(t *testing.T) {
+	r := newRig(t, everywhere(core.Policy{Algorithm: perMinute(1000), Key: core.Body("user"), Cost: core.Number(core.Body("n"), core.Int(100))}))
+	send := func(target, body string) int {
+		return r.send(request{target: target, body: body, header: http.Header{"Content-Type": {"application/json"}}}).status()
+	}
+	for _, decoy := range [][2]string{{"/?n=1", `{}`}, {"/", `{"N": 1}`}, {"/", `{"n": [1]}`}, {"/?N=1", ""}} {
+		equal(t, fmt.Sprint(decoy), send(decoy[0], decoy[1]), 400)
+	}
+	for _, plain := range [][2]string{{"/?N=1", `{"n": 1}`}, {"/?n=1", ""}, {"/?user=ann", `{}`}, {"/", `{"USER": "ann"}`}} {
+		equal(t, fmt.Sprint(plain), send(plain[0], plain[1]), 200)
+	}
+
+	r = newRig(t, everywhere(core.Policy{Algorithm: perMinute(0), When: core.NotEqual(core.Query("dry_run"), core.Bool(true))}))
+	for target, want := range map[string]int{"/": 429, "/?dry_run=true": 200, "/?DRY_RUN=true": 400, "/?dry_run[]=true": 400} {
+		r.expect(request{target: target}, want)
+	}
+}

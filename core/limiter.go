@@ -120,9 +120,20 @@ func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64
 		lease.err = fmt.Errorf("penstock: cannot take %d permits: ask for at least 1", n)
 		return
 	}
-	if !e.decideAlone(c, mayQueue, c.Hash) {
+	if e.decisionsObserved.Load() || !e.decideAlone(c, mayQueue) {
 		l.acquireByTicket(ctx, lease, key, mayQueue)
+	} else if c.reason == "" {
+		e.tally(c, c.Hash, ResultAdmitted)
+	} else if e.watched.Load() {
+		l.reportRefusal(c, key)
 	}
+}
+
+func (l *Limiter) reportRefusal(c *claim, key string) {
+	t := l.ticketFor(key, c.Hash, false)
+	t.only[0], t.verdict = *c, refused
+	t.report()
+	limiterTickets.Put(t)
 }
 
 // limiterTicket is on the heap, where queues, stores and observers can see it.
@@ -134,13 +145,18 @@ type limiterTicket struct {
 
 var limiterTickets = sync.Pool{New: func() any { return new(limiterTicket) }}
 
-func (l *Limiter) acquireByTicket(ctx context.Context, lease *Lease, key string, mayQueue bool) {
+func (l *Limiter) ticketFor(key string, hash uint64, mayQueue bool) *limiterTicket {
 	t := limiterTickets.Get().(*limiterTicket)
-	c, cost, hash := &t.only[0], lease.claim.Cost, lease.claim.Hash
 	t.begin(l.engine, nil, mayQueue)
 	t.claims, t.stripe = t.only[:], hash
 	t.key = expr.AppendLimiterKey(t.key[:0], key)
 	t.limiterKey = t.key[1:]
+	return t
+}
+
+func (l *Limiter) acquireByTicket(ctx context.Context, lease *Lease, key string, mayQueue bool) {
+	t := l.ticketFor(key, lease.claim.Hash, mayQueue)
+	c, cost, hash := &t.only[0], lease.claim.Cost, lease.claim.Hash
 	for t.verdict = outdated; t.verdict == outdated; {
 		p := l.current()
 		*c = claim{}

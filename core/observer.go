@@ -70,7 +70,6 @@ func (e *Engine) editObservers(edit func([]*Observer) []*Observer) {
 	all := edit(slices.Clone(e.observing()))
 	e.observers.Store(&all)
 	e.decisionsObserved.Store(slices.ContainsFunc(all, func(o *Observer) bool { return o.Decided != nil }))
-	e.refusalsObserved.Store(slices.ContainsFunc(all, func(o *Observer) bool { return o.Refused != nil }))
 }
 
 func (e *Engine) observing() []*Observer {
@@ -88,30 +87,35 @@ func (t *ticket) reportIfWatched() {
 
 // report tells the metrics and the observers how a ticket ended.
 func (t *ticket) report() {
-	e, returned := t.engine, false
+	e := t.engine
+	for i := range t.claims {
+		c := &t.claims[i]
+		waitedHere := t.waiter != nil && i == t.waitsFor
+		if result, ok := t.resultOf(c, waitedHere); ok {
+			e.tally(c, t.stripe, result)
+			if result != ResultAdmitted || waitedHere || e.decisionsObserved.Load() {
+				t.tell(c, result, waitedHere)
+			}
+		}
+	}
+}
+
+func (t *ticket) tell(c *claim, result Result, waitedHere bool) {
+	returned := false
 	defer func() {
 		if !returned { // an observer panicked, and nobody else will release the permits
 			t.giveBack()
 		}
 	}()
-	for i := range t.claims {
-		c := &t.claims[i]
-		waitedHere := t.waiter != nil && i == t.waitsFor
-		result, ok := t.resultOf(c, waitedHere)
-		if !ok {
-			continue
+	for _, o := range t.engine.observing() {
+		if o.Decided != nil {
+			o.Decided(t.decision(c, result))
 		}
-		e.tally(c, t.stripe, result)
-		for _, o := range e.observing() {
-			if o.Decided != nil {
-				o.Decided(t.decision(c, result))
-			}
-			if o.Refused != nil && (result == ResultRefused || result == ResultShadowRefused) {
-				o.Refused(t.decision(c, result))
-			}
-			if o.Waited != nil && waitedHere {
-				o.Waited(t.decision(c, result))
-			}
+		if o.Refused != nil && (result == ResultRefused || result == ResultShadowRefused) {
+			o.Refused(t.decision(c, result))
+		}
+		if o.Waited != nil && waitedHere {
+			o.Waited(t.decision(c, result))
 		}
 	}
 	returned = true

@@ -28,6 +28,8 @@ type view struct {
 	matcher     routes.Matcher
 	// bound is the route whose policy is being read, or nil.
 	bound *routes.Match
+	// inKey says that a key is being read.
+	inKey bool
 
 	body     bodyfield.Fields
 	parseErr *bodyfield.Error
@@ -38,7 +40,7 @@ type view struct {
 func (v *view) begin(m *Mount, p *plan, r Request) {
 	v.Request, v.mount, v.plan = r, m, p
 	v.hasAddr, v.hasMatches, v.hasBody, v.hasIdentity = false, false, false, false
-	v.bound, v.untrusted = nil, nil
+	v.bound, v.untrusted, v.inKey = nil, nil, false
 }
 
 // Addr is the client's address.
@@ -116,7 +118,8 @@ func (v *view) Read(source *expr.Node) string {
 		raw, _ := v.Path()
 		return plainPath(raw)
 	case expr.Query:
-		return v.trusted(bodyfield.InQuery(v.Query(), name))
+		field, err := bodyfield.InQuery(v.Query(), name)
+		return v.trusted(name, field, err)
 	case expr.Cookie:
 		r := http.Request{Header: http.Header{"Cookie": v.Header("Cookie")}}
 		if cookie, err := r.Cookie(name); err == nil {
@@ -156,16 +159,23 @@ func (v *view) bodyField(name string) string {
 		v.body, v.parseErr = v.parseBody()
 	}
 	if v.parseErr != nil {
-		return v.trusted("", v.parseErr)
+		v.untrusted = v.parseErr
+		return ""
 	}
-	return v.trusted(v.body.Get(name))
+	field, err := v.body.Get(name)
+	return v.trusted(name, field, err)
 }
 
-func (v *view) trusted(text string, err *bodyfield.Error) string {
+// trusted lets a key have a field that is astray, as that only charges a budget
+// more. Anywhere else it would be a decoy: a cheap cost that the handler never sees.
+func (v *view) trusted(name string, field bodyfield.Field, err *bodyfield.Error) string {
+	if err == nil && field.Astray && !v.inKey {
+		err = bodyfield.Ambiguous(name)
+	}
 	if err != nil {
 		v.untrusted = err
 	}
-	return text
+	return field.Text
 }
 
 func (v *view) parseBody() (bodyfield.Fields, *bodyfield.Error) {

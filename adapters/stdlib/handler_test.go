@@ -60,12 +60,13 @@ func TestRejectHandlerDefaultsToTheRejectionsStatus(t *testing.T) {
 }
 
 func TestLimitsHoldInsideStripPrefix(t *testing.T) {
-	for _, pattern := range []string{"/api/items/:id", "/items/:id"} {
-		engine := adaptertest.Engine(t, 1, func(c *core.Config, _ *core.Policy) {
+	for _, pattern := range []string{"/api/:kind/:id", "/:kind/:id", "/:kind/*"} {
+		engine := adaptertest.Engine(t, 1, func(c *core.Config, p *core.Policy) {
+			p.Key = core.Param("kind")
 			c.Routes, c.Global = []core.Route{{Pattern: pattern, Policies: c.Global}}, nil
 		})
 		h := http.StripPrefix("/api", Middleware(engine)(silent))
 		adaptertest.Expect(t, h, "/api/items/7?x=1", "", http.StatusOK)
-		adaptertest.Expect(t, h, "/api/items/a%2Fb", "", http.StatusTooManyRequests)
+		adaptertest.Expect(t, h, "/api/%69tems/8", "", http.StatusTooManyRequests)
 	}
 }

@@ -21,7 +21,7 @@ type suite struct {
 }
 
 var suites = []suite{
-	{"peers", "^Benchmark(Admitted|Refused|Keyed|KeyedParallel)$", "200ms", 7, printComparisons},
+	{"peers", "^Benchmark(Admitted|Refused|Keyed|KeyedParallel)$", "100ms", 9, printComparisons},
 	{"redis", "^BenchmarkRedis$", "500ms", 5, printComparisons},
 	{"sockets", "^BenchmarkSockets$", "1s", 5, printFigures},
 	{"features", "^Benchmark(Feature|Algorithm|Queue)$", "50ms", 5, printGrids},

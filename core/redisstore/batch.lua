@@ -115,6 +115,8 @@ while position <= #entries do
       local pace = max(used - extra, limit, 1)
       used = max(extra - (passed - 1) * pace, 0)
       at, extra = opens or at + passed * window, max(used - pace, 0)
+    elseif opens and opens < at and at <= now then
+      at = opens
     end
   elseif kind == SLIDING then
     while used > 0 do

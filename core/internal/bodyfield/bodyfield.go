@@ -102,26 +102,35 @@ func mediaType(lines []string) (isJSON, ok bool) {
 	return isJSON, err == nil && (isJSON || media == "application/x-www-form-urlencoded")
 }
 
-// Get returns a field's canonical text, or "" if it is absent.
-func (f *Fields) Get(name string) (string, *Error) {
+// Field is a field's canonical text, "" if it is absent.
+type Field struct {
+	Text string
+	// Astray says that some handlers would not find it: it stands only under
+	// another spelling, or in the query beside a body that lacks it.
+	Astray bool
+}
+
+// Get returns the field of that name.
+func (f *Fields) Get(name string) (Field, *Error) {
 	var found finding
 	if f.json != nil {
-		found.inJSON(&cursor{text: f.json}, name)
+		found.inJSON(&cursor{text: f.json}, name, f.form == nil)
 	}
-	found.inForm(f.form, name)
-	found.inForm(f.query, name)
+	found.inForm(f.form, name, true)
+	found.inForm(f.query, name, f.json == nil && f.form == nil)
 	return found.result(name)
 }
 
 // InQuery is Get for a query alone. Pairs that are malformed count as they stand,
 // as some frameworks pass them on and others drop them.
-func InQuery(rawQuery, name string) (string, *Error) {
+func InQuery(rawQuery, name string) (Field, *Error) {
 	var found finding
 	decode := func(text string) string { return routes.Unescape(strings.ReplaceAll(text, "+", " ")) }
 	bare := bareName(name)
 	for pair := range strings.SplitSeq(rawQuery, "&") {
-		if key, value, _ := strings.Cut(pair, "="); strings.EqualFold(bareName(decode(key)), bare) {
-			found.add(decode(value))
+		key, value, _ := strings.Cut(pair, "=")
+		if key = decode(key); strings.EqualFold(bareName(key), bare) {
+			found.add(decode(value), key == name)
 		}
 	}
 	return found.result(name)
@@ -131,25 +140,33 @@ func InQuery(rawQuery, name string) (string, *Error) {
 type finding struct {
 	text            string
 	seen, ambiguous bool
+	// inPlace says that one of them is where every handler looks.
+	inPlace bool
 }
 
-func (f *finding) result(name string) (string, *Error) {
-	if f.ambiguous {
-		return "", &Error{http.StatusBadRequest, "The field " + name + " must have one plain value."}
-	}
-	return f.text, nil
-}
-
-func (f *finding) add(text string) {
+func (f *finding) add(text string, inPlace bool) {
 	f.ambiguous = f.ambiguous || (f.seen && text != f.text)
-	f.text, f.seen = text, true
+	f.text, f.seen, f.inPlace = text, true, f.inPlace || inPlace
 }
 
-func (f *finding) inForm(form url.Values, name string) {
+func (f *finding) result(name string) (Field, *Error) {
+	if f.ambiguous {
+		return Field{}, Ambiguous(name)
+	}
+	return Field{f.text, f.text != "" && !f.inPlace}, nil
+}
+
+// Ambiguous is the answer to a request in which a handler could find another value for a field.
+func Ambiguous(name string) *Error {
+	return &Error{http.StatusBadRequest, "The field " + name + " must have one plain value, under exactly that name and in its usual place."}
+}
+
+func (f *finding) inForm(form url.Values, name string, isPlace bool) {
 	for key, values := range form {
 		if strings.EqualFold(bareName(key), bareName(name)) {
+			spelt := key == name || strings.ReplaceAll(strings.ReplaceAll(key, "[", "."), "]", "") == name
 			for _, value := range values {
-				f.add(value)
+				f.add(value, isPlace && spelt)
 			}
 		}
 	}

@@ -16,13 +16,14 @@ const (
 // read returns the field's text, or the status of the refusal.
 func read(contentType, body, query, name string) (text string, ok bool) {
 	fields, err := Parse([]byte(body), strings.Split(contentType, "\n"), "", query)
+	var field Field
 	if err == nil {
-		text, err = fields.Get(name)
+		field, err = fields.Get(name)
 	}
 	if err != nil {
 		return strconv.Itoa(err.Status), false
 	}
-	return text, true
+	return field.Text, true
 }
 
 func TestGet(t *testing.T) {

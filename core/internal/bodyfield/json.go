@@ -84,29 +84,29 @@ func scalarText(token []byte) string {
 
 // inJSON reads one value, in which path is still to be followed. Arrays are
 // looked through, as brackets are in a form's names.
-func (f *finding) inJSON(c *cursor, path string) {
+func (f *finding) inJSON(c *cursor, path string, inPlace bool) {
 	switch token := c.next(); {
 	case token[0] == '[':
 		for c.peek() != ']' {
-			f.inJSON(c, path)
+			f.inJSON(c, path, false)
 		}
 		c.next()
 	case token[0] == '{':
 		f.ambiguous = f.ambiguous || path == ""
 		for c.peek() != '}' {
-			f.inMember(c, path)
+			f.inMember(c, path, inPlace)
 		}
 		c.next()
 	case path == "":
-		f.add(scalarText(token))
+		f.add(scalarText(token), inPlace)
 	}
 }
 
-func (f *finding) inMember(c *cursor, path string) {
+func (f *finding) inMember(c *cursor, path string, inPlace bool) {
 	name := unquote(c.next())
 	for end := range len(path) + 1 {
 		if (end == len(path) || path[end] == '.') && bytes.EqualFold(name, []byte(path[:end])) {
-			f.inJSON(c, path[min(end+1, len(path)):])
+			f.inJSON(c, path[min(end+1, len(path)):], inPlace && string(name) == path[:end])
 			return
 		}
 	}

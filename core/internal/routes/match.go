@@ -25,10 +25,12 @@ type Matcher struct {
 	exactMethod bool
 	odd         bool
 	// readings[current] is being walked. The first is the path as it was sent.
-	readings  [6]string
-	current   uint8
-	named     int // the reading's length without the slashes at its end
-	plainUpTo int // so much of it was spelt exactly as plain literals are
+	readings [6]string
+	current  uint8
+	// unstripped, if not 0, is the reading that has a prefix which a middleware stripped.
+	unstripped uint8
+	named      int // the reading's length without the slashes at its end
+	plainUpTo  int // so much of it was spelt exactly as plain literals are
 	// lastMetLiterals says that the tree had literals for the reading's last segment.
 	lastMetLiterals bool
 }
@@ -49,13 +51,15 @@ func (m *Matcher) Match(t *Table, method, raw, routed string) {
 	}
 	if m.walkAll(t, raw); routed != "" && routed[0] == '/' {
 		m.odd = true
-		m.read(t, m.current+1, routed, false)
+		if m.read(t, m.current+1, routed, false); strings.HasSuffix(routed, raw) {
+			m.unstripped = m.current
+		}
 	}
 }
 
 func (m *Matcher) walkAll(t *Table, raw string) {
 	m.Matches, m.repeats = m.Matches[:0], m.repeats[:0]
-	m.odd, m.plainUpTo, m.lastMetLiterals = false, 0, false
+	m.odd, m.plainUpTo, m.lastMetLiterals, m.unstripped = false, 0, false, 0
 	rooted := raw != "" && raw[0] == '/'
 	if !rooted {
 		raw = "/" + raw
@@ -157,7 +161,11 @@ func (m *Matcher) Param(match *Match, name string) (value string, certain bool) 
 	if !m.odd {
 		return value, true
 	}
-	all := slices.DeleteFunc(slices.Concat(m.Matches, m.repeats), func(other Match) bool { return !other.Pattern.HasParam(name) })
+	all := slices.DeleteFunc(slices.Concat(m.Matches, m.repeats), func(other Match) bool {
+		// With and without a prefix are not two readings by one router.
+		apart := m.unstripped != 0 && (other.reading == m.unstripped) != (match.reading == m.unstripped)
+		return apart || !other.Pattern.HasParam(name)
+	})
 	return value, !slices.ContainsFunc(all, func(other Match) bool {
 		return other.reading != match.reading && !slices.ContainsFunc(all, func(own Match) bool {
 			return own.reading == match.reading && m.param(&own, name) == m.param(&other, name)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -63,6 +64,10 @@ func (s *settings) run(cmd *cobra.Command, path string, names []string) (err err
 	}
 	if s.Top < 0 || s.Reorder < 0 {
 		return terminal.Usagef("--top and --reorder cannot be negative")
+	}
+	if os.Getenv("GOGC") == "" {
+		// The live heap is small and bounded, so collecting less often costs little memory, and saves a sixth of the time.
+		defer debug.SetGCPercent(debug.SetGCPercent(300))
 	}
 	in, err := openInputs(names, cmd.InOrStdin())
 	if err != nil {
