@@ -120,11 +120,12 @@ func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64
 		lease.err = fmt.Errorf("penstock: cannot take %d permits: ask for at least 1", n)
 		return
 	}
-	if e.decisionsObserved.Load() || !e.decideAlone(c, mayQueue) {
+	switch {
+	case e.decisionsObserved.Load() || !e.decideAlone(c, mayQueue):
 		l.acquireByTicket(ctx, lease, key, mayQueue)
-	} else if c.reason == "" {
+	case c.reason == "":
 		e.tally(c, c.Hash, ResultAdmitted)
-	} else if e.watched.Load() {
+	case e.watched.Load():
 		l.reportRefusal(c, key)
 	}
 }
