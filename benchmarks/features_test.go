@@ -178,11 +178,14 @@ func BenchmarkFeature(b *testing.B) {
 }
 
 func BenchmarkAlgorithm(b *testing.B) {
-	for _, count := range keyCounts {
-		keys := keySequence(count)
-		for _, algorithm := range algorithms {
+	sequences := make(map[int][]string)
+	for _, algorithm := range algorithms {
+		for _, count := range keyCounts {
 			b.Run(fmt.Sprintf("%s/%d_keys/penstock", algorithm.name, count), func(b *testing.B) {
-				timeKeyed(b, tryWith(loadEngine(b, policy("p", algorithm.hcl))), keys)
+				if sequences[count] == nil {
+					sequences[count] = keySequence(count)
+				}
+				timeKeyed(b, tryWith(loadEngine(b, policy("p", algorithm.hcl))), sequences[count])
 			})
 		}
 	}

@@ -127,6 +127,9 @@ func fiberServer(t traffic, middleware ...fiber.Handler) server {
 		ctx.Request.SetRequestURI(r.uri)
 		ctx.SetRemoteAddr(r.peer)
 		for _, header := range r.headers {
+			if header[0] == "Cookie" {
+				ctx.Request.Header.DelAllCookies() // Set adds to them
+			}
 			ctx.Request.Header.Set(header[0], header[1])
 		}
 		ctx.Response.Reset()

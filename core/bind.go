@@ -51,6 +51,27 @@ func (x *Exchange) bind() (exempt bool) {
 	return exempt
 }
 
+// stakePlain spares the commonest request the search: one route matches, and the
+// config says beforehand all that bind and stake would find. It reports whether it is such a one.
+func (x *Exchange) stakePlain() bool {
+	v := &x.view
+	if !v.plan.routesAlone || !v.mount.byRoutes || len(x.earlier) > 0 {
+		return false
+	}
+	matches := v.matches().Matches
+	if len(matches) != 1 {
+		return false
+	}
+	r := &v.plan.routes[matches[0].Route]
+	if !r.plain {
+		return false
+	}
+	p := r.policies[0]
+	v.bound, x.exempt, x.wantsAdmission = &matches[0], false, v.mount.config.Admission || p.settles
+	x.addClaim(binding{p, r, v.bound}, &p.base, p.cost.fixed)
+	return true
+}
+
 // replacer returns a route that takes the place of a broader one, or nil.
 func (x *Exchange) replacer(broad *routes.Match) *routes.Match {
 	matches := x.view.matcher.Matches
@@ -116,6 +137,11 @@ func (x *Exchange) stake(b binding) {
 		c.Cost = max(c.Cost, cost) // bound twice, charged once
 		return
 	}
+	x.addClaim(b, t, cost)
+}
+
+func (x *Exchange) addClaim(b binding, t *tier, cost int64) {
+	v, p := &x.view, b.policy
 	x.claims = slices.Grow(x.claims, 1)[:len(x.claims)+1]
 	c := &x.claims[len(x.claims)-1]
 	*c = claim{}

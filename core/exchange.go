@@ -63,16 +63,31 @@ func (m *Mount) Decide(x *Exchange, r Request) Outcome {
 
 func (x *Exchange) evaluate() Outcome {
 	v := &x.view
-	x.claims, x.request, x.hold = x.claims[:0], v, nil
+	x.claims, x.bindings, x.request, x.hold = x.claims[:0], x.bindings[:0], v, nil
 	x.reply.reset()
-	x.bindings = x.bindings[:0]
-	x.exempt = x.plan.config.Disabled || x.bind()
-	// Handlers that settle should not see errors because a request happened to be exempt.
-	x.wantsAdmission = v.mount.config.Admission || (x.exempt && x.plan.settles)
-	if x.plan.config.Disabled {
+	bodyNeeded := !x.stakePlain() && x.stakeWithoutBody()
+	if bodyNeeded && v.untrusted == nil && !x.stakeWithBody() {
 		return x.conclude()
 	}
-	bodyNeeded := false
+	switch {
+	case v.untrusted != nil:
+		return x.fail(v.untrusted.Status, v.untrusted.Detail)
+	case len(x.claims) == 1 && x.waiter == nil && !bodyNeeded && x.engine.decideAlone(&x.claims[0], true):
+		if c := &x.claims[0]; c.reason != "" {
+			x.verdict, x.culprit, x.retryAfter = refused, 0, c.wait
+		}
+		x.reportIfWatched()
+	case len(x.claims) > 0 && x.decide():
+		return Queued
+	}
+	return x.conclude()
+}
+
+// stakeWithoutBody stakes the claims that need no body, and reports whether any is left that does.
+func (x *Exchange) stakeWithoutBody() (bodyNeeded bool) {
+	x.exempt = x.plan.config.Disabled || x.bind()
+	// Handlers that settle should not see errors because a request happened to be exempt.
+	x.wantsAdmission = x.view.mount.config.Admission || (x.exempt && x.plan.settles)
 	for _, b := range x.bindings {
 		if x.wantsAdmission = x.wantsAdmission || b.policy.settles; !x.enforces(b.policy) {
 			continue
@@ -83,21 +98,7 @@ func (x *Exchange) evaluate() Outcome {
 			x.stakeOrSkip(b)
 		}
 	}
-	if bodyNeeded && v.untrusted == nil && !x.stakeWithBody() {
-		return x.conclude()
-	}
-	if v.untrusted != nil {
-		return x.fail(v.untrusted.Status, v.untrusted.Detail)
-	}
-	if len(x.claims) == 1 && x.waiter == nil && !bodyNeeded && x.engine.decideAlone(&x.claims[0], true) {
-		if c := &x.claims[0]; c.reason != "" {
-			x.verdict, x.culprit, x.retryAfter = refused, 0, c.wait
-		}
-		x.reportIfWatched()
-	} else if len(x.claims) > 0 && x.decide() {
-		return Queued
-	}
-	return x.conclude()
+	return bodyNeeded
 }
 
 // stakeWithBody first asks the policies that need no body, so that a caller

@@ -24,6 +24,8 @@ type Mount struct {
 	engine     *Engine
 	config     MountConfig
 	identifies bool
+	// byRoutes says that it enforces all that the config binds.
+	byRoutes bool
 }
 
 // Mount registers a mount, or returns a *ConfigError if the config in force needs
@@ -37,7 +39,7 @@ func (e *Engine) Mount(cfg MountConfig) (*Mount, error) {
 	}
 	e.needs[cfg] = true
 	e.mounts.Add(1)
-	return &Mount{engine: e, config: cfg, identifies: cfg.Identity && !cfg.BeforeAuth}, nil
+	return &Mount{engine: e, config: cfg, identifies: cfg.Identity && !cfg.BeforeAuth, byRoutes: cfg.Require == "" && !cfg.BeforeAuth}, nil
 }
 
 // Repeat says that the mount stands in one more place, so that a request may pass it twice.

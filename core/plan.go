@@ -33,6 +33,8 @@ type plan struct {
 	settles bool
 	// holds says that some policy has work to do when a response ends.
 	holds bool
+	// routesAlone says that nothing but routes decides which policies apply.
+	routesAlone bool
 }
 
 type route struct {
@@ -44,6 +46,8 @@ type route struct {
 	readsBody       bool
 	// alwaysReplaces says that no request is needed to know that it replaces broader routes.
 	alwaysReplaces bool
+	// plain says that it has one policy, which is enforced alike on all its requests.
+	plain bool
 }
 
 func compile(cfg Config) (*plan, error) {
@@ -61,6 +65,7 @@ func compile(cfg Config) (*plan, error) {
 	checkReject(top.in("reject"), cfg.Reject)
 	p.compilePolicies(top)
 	p.global = p.resolve(top, "global", cfg.Global)
+	p.routesAlone = len(p.global) == 0 && p.exemptWhen == nil && !cfg.Disabled
 	p.compileRoutes(top)
 	p.checkParams(top)
 	if err := top.err(); err != nil {
@@ -157,6 +162,7 @@ func (p *plan) compileRoutes(top place) {
 		r.alwaysReplaces = !r.inherit && (len(r.policies) == 0 || slices.ContainsFunc(r.policies, func(p *policy) bool {
 			return p.mode == Enforce && p.when == nil
 		}))
+		r.plain = len(r.policies) == 1 && r.cost == nil && r.policies[0].isPlain()
 		p.routes = append(p.routes, r)
 	}
 }

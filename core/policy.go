@@ -59,6 +59,10 @@ type statusRange struct{ first, last int }
 
 func (p *policy) countsOverTime() bool { return p.base.rule.Kind != algorithm.Concurrency }
 
+func (p *policy) isPlain() bool {
+	return p.mode == Enforce && p.when == nil && len(p.tiers) == 0 && p.cost.computed == nil && !p.readsBody
+}
+
 func (p *policy) counts(status int) bool {
 	return p.counted == nil || slices.ContainsFunc(p.counted, func(r statusRange) bool {
 		return r.first <= status && status <= r.last

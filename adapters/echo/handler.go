@@ -38,12 +38,12 @@ func serve(l *limiter, c echo.Context, next echo.HandlerFunc) error {
 	defer flights.Leave(f)
 	x := &f.Exchange
 	if outcome := l.Decide(&f.Visit.Visit, request{f}); outcome == core.Refused && l.Reject != nil {
-		return reject(c, l.Reject, nethttp.Rejection(response, x))
+		return reject(c, l.Reject, f.Rejection(response, x))
 	} else if outcome != core.Admitted {
-		nethttp.Respond(response, x)
+		f.Respond(response, x)
 		return nil
 	}
-	nethttp.SetHeaders(response, x.Headers())
+	f.SetHeaders(response, x.Headers())
 	if admission := x.Admission(); admission != nil {
 		c.Set(admissionKey, admission)
 	}

@@ -77,12 +77,13 @@ func (c comparison) ratio() float64 { return c.peers[0].ns / c.ours.ns }
 
 func (r *results) comparisons() (all []comparison) {
 	for _, name := range r.names {
-		if path.Base(name) != ours {
+		variant, isOurs := strings.CutPrefix(path.Base(name), ours)
+		if !isOurs {
 			continue
 		}
-		c := comparison{name: path.Dir(name), ours: r.figure(name)}
+		c := comparison{name: path.Dir(name) + variant, ours: r.figure(name)}
 		for _, peer := range r.names {
-			if path.Dir(peer) == c.name && peer != name && path.Base(peer) != baseline {
+			if path.Dir(peer) == path.Dir(name) && !strings.HasPrefix(path.Base(peer), ours) && path.Base(peer) != baseline {
 				c.peers = append(c.peers, r.figure(peer))
 			}
 		}

@@ -11,6 +11,7 @@ import (
 // Visit is a gate.Request, and what the gates know of it.
 type Visit[C any] struct {
 	Request
+	Replier
 	gate.Visit[C]
 }
 

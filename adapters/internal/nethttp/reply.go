@@ -8,74 +8,53 @@ import (
 	"github.com/penstock-go/penstock/core"
 )
 
-// SetHeaders puts lines into w's header, with one allocation for all but the longest.
-func SetHeaders(w http.ResponseWriter, lines []core.HeaderLine) {
+// Replier writes responses' headers. It cuts their values and text from blocks
+// that last for several requests, and never uses a part twice. The zero value is ready.
+type Replier struct {
+	values               *[valuesBlock]string
+	text                 []byte
+	valuesUsed, textUsed int
+}
+
+const valuesBlock, textBlock = 32, 480
+
+// SetHeaders puts lines into w's header.
+func (r *Replier) SetHeaders(w http.ResponseWriter, lines []core.HeaderLine) {
 	if len(lines) == 0 {
 		return
 	}
 	header := w.Header()
-	if len(header) >= len(lines) && hasAll(header, lines) {
-		return // a later mount had nothing to add
-	}
-	size := 0
-	for i := range lines {
-		size += len(lines[i].Value)
-	}
-	values, text := newBlock(len(lines), size)
 	for i := range lines {
 		line := &lines[i]
-		n := copy(text, line.Value)
-		// Nothing writes to these bytes again. For three headers, BenchmarkSetHeaders
-		// has one allocation in place of six, and about a third less time.
-		values[i], text = unsafe.String(unsafe.SliceData(text), n), text[n:]
+		if r.values == nil || r.valuesUsed == len(r.values) {
+			r.values, r.valuesUsed = new([valuesBlock]string), 0
+		}
+		if len(line.Value) >= len(r.text)-r.textUsed {
+			r.text, r.textUsed = make([]byte, len(line.Value)+textBlock), 0
+		}
+		text := r.text[r.textUsed:]
+		length := copy(text, line.Value)
+		// Capped, so that Header.Add cannot reach the next value.
+		value := r.values[r.valuesUsed : r.valuesUsed+1 : r.valuesUsed+1]
+		// Nothing writes to these bytes again. It spares an allocation for each line: see BenchmarkSetHeaders.
+		value[0] = unsafe.String(&text[0], length)
+		r.valuesUsed, r.textUsed = r.valuesUsed+1, r.textUsed+length
 		if line.More {
-			header[line.Name] = append(header[line.Name], values[i])
-		} else {
-			header[line.Name] = values[i : i+1 : i+1] // so that Header.Add cannot reach the next value
+			value = append(header[line.Name], value[0])
 		}
+		header[line.Name] = value
 	}
-}
-
-func hasAll(header http.Header, lines []core.HeaderLine) bool {
-	for i := range lines {
-		if values := header[lines[i].Name]; len(values) != 1 || lines[i].More || values[0] != string(lines[i].Value) {
-			return false
-		}
-	}
-	return true
-}
-
-// newBlock returns room for header values and for their text. The sizes suit an
-// admission, a refusal, and the IETF fields of several policies.
-func newBlock(lines, size int) ([]string, []byte) {
-	switch {
-	case lines <= 3 && size <= 32:
-		b := new(block[[3]string, [32]byte])
-		return b.values[:], b.text[:]
-	case lines <= 6 && size <= 80:
-		b := new(block[[6]string, [80]byte])
-		return b.values[:], b.text[:]
-	case lines <= 8 && size <= 384:
-		b := new(block[[8]string, [384]byte])
-		return b.values[:], b.text[:]
-	}
-	return make([]string, lines), make([]byte, size)
-}
-
-type block[Values, Text any] struct {
-	values Values
-	text   Text
 }
 
 // Respond writes the engine's response to a Refused or Failed request.
-func Respond(w http.ResponseWriter, x *core.Exchange) {
-	SetHeaders(w, x.Headers())
+func (r *Replier) Respond(w http.ResponseWriter, x *core.Exchange) {
+	r.SetHeaders(w, x.Headers())
 	w.WriteHeader(x.Status())
 	_, _ = w.Write(x.Body()) // fails only if the client has left
 }
 
 // Rejection sets the headers that a reject handler starts with, and returns its argument.
-func Rejection(w http.ResponseWriter, x *core.Exchange) *core.Rejection {
-	SetHeaders(w, gate.ForRejectHandler(x.Headers()))
+func (r *Replier) Rejection(w http.ResponseWriter, x *core.Exchange) *core.Rejection {
+	r.SetHeaders(w, gate.ForRejectHandler(x.Headers()))
 	return x.Rejection()
 }
