@@ -40,9 +40,10 @@ func (r *Replier) SetHeaders(w http.ResponseWriter, lines []core.HeaderLine) {
 		value[0] = unsafe.String(&text[0], length)
 		r.valuesUsed, r.textUsed = r.valuesUsed+1, r.textUsed+length
 		if line.More {
-			value = append(header[line.Name], value[0])
+			header[line.Name] = append(header[line.Name], value[0])
+		} else {
+			header[line.Name] = value
 		}
-		header[line.Name] = value
 	}
 }
 
