@@ -126,11 +126,9 @@ func (x *Exchange) stake(b binding) {
 	if v.bound = b.match; p.when != nil && !p.when.Bool(v) {
 		return
 	}
-	t := &p.base
-	if len(p.tiers) > 0 {
-		if t = p.tierFor(v); t.exempt {
-			return
-		}
+	t := p.tierFor(v)
+	if t.exempt {
+		return
 	}
 	cost := x.cost(b)
 	if c := claimOn(x.claims, p); c != nil {

@@ -119,11 +119,8 @@ func (x *Exchange) stakeWithBody() bool {
 	return true
 }
 
-// Ready is closed when WaitOnce would no longer block. It is for callers that
-// keep many Queued requests on one goroutine.
-func (x *Exchange) Ready() <-chan struct{} { return x.waiter.Done() }
-
-// OnReady has f called once, when Ready is closed or at once if it is. f must not call the engine.
+// OnReady has f called once, as soon as WaitOnce would no longer block. It is for
+// callers that keep many Queued requests on one goroutine. f must not call the engine.
 func (x *Exchange) OnReady(f func()) { x.engine.room.Notify(x.waiter, f) }
 
 // Wait blocks until a Queued request is decided or ctx ends, which it should when the client leaves.

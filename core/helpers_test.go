@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -124,10 +125,9 @@ func (r *rig) send(q request) *call {
 // status is 200 for an admitted request, and 0 for one that is still queued.
 func (c *call) status() int {
 	if c.outcome == core.Queued {
-		select {
-		case <-c.Ready():
+		var ready atomic.Bool
+		if c.OnReady(func() { ready.Store(true) }); ready.Load() {
 			c.outcome = c.WaitOnce(ctx)
-		default:
 		}
 	}
 	switch c.outcome {

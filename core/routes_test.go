@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/penstock-go/penstock/core"
 )
@@ -96,5 +97,32 @@ func TestParameterThatRoutersReadDifferently(t *testing.T) {
 		"/docs/7%2Fa/b": 400, "/docs//7/a": 400, "/docs/x/../7/a": 400, "/a/7%2Fx%2Fy": 400,
 	} {
 		r.expect(request{target: target}, want)
+	}
+}
+
+// A route with one plain policy is staked by a shorter way. An exempt_when that
+// never holds sends the same requests the long way.
+func TestPlainRoutesAgreeWithTheLongWay(t *testing.T) {
+	for _, p := range []core.Policy{
+		{Algorithm: perMinute(2)},
+		{Algorithm: perMinute(5), Cost: core.Int(2), Key: core.Param("id")},
+		{Algorithm: perMinute(2), Key: core.Query("k"), Ban: []time.Duration{time.Hour}},
+		{Algorithm: perMinute(2), LimitFrom: core.Number(core.Query("k"), core.Int(3)), CountStatus: []string{"401"}},
+		{Algorithm: perMinute(2), Estimate: core.Int(1), BeforeAuth: true},
+		{Algorithm: core.Concurrency{Limit: 2}, Key: core.Everyone(), Queue: core.Queue{Limit: 1}},
+	} {
+		p.Name = "p"
+		cfg := core.Config{Policies: []core.Policy{p}, Routes: []core.Route{{Pattern: "/a/:id", Policies: []string{"p"}}}}
+		short := newRig(t, cfg)
+		cfg.ExemptWhen = core.Bool(false)
+		long := newRig(t, cfg)
+		for i := range 30 {
+			q := request{target: []string{"/a/1", "/A/1/", "/a/2?k=1", "/a/1?k=1&k=2", "/b"}[i%5], user: []string{"", "ann"}[i%2]}
+			answer := func(r *rig) string {
+				c := r.send(q)
+				return fmt.Sprintf("%d %v, admission %t, hold %t", c.status(), c.Headers(), c.Admission() != nil, c.Hold() != nil)
+			}
+			equal(t, fmt.Sprintf("%+v: request %d", p.Algorithm, i), answer(short), answer(long))
+		}
 	}
 }
