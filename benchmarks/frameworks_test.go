@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"strings"
 	"testing"
 
 	"github.com/gin-gonic/gin"
@@ -49,11 +50,27 @@ func (r *recorder) Header() http.Header         { return r.header }
 func (r *recorder) WriteHeader(status int)      { r.status = status }
 func (r *recorder) Write(p []byte) (int, error) { return len(p), nil }
 
+// serveHTTP serves every caller in one Request, and has their texts lie in the order
+// of use: a real server has just written a request, so it is in the cache.
 func serveHTTP(h http.Handler, t traffic) server {
+	type prepared struct {
+		peer, uri, path, query string
+		header                 http.Header
+	}
+	var text strings.Builder
+	packed := func(s string) string {
+		text.WriteString(s)
+		return text.String()[text.Len()-len(s):]
+	}
+	requests := make([]prepared, len(t.requests))
+	for i, r := range t.requests {
+		requests[i] = prepared{packed(r.RemoteAddr), packed(r.URL.RequestURI()), packed(r.URL.Path), packed(r.URL.RawQuery), r.Header}
+	}
 	w, body := &recorder{header: make(http.Header)}, bytes.NewReader(nil)
-	readCloser := io.NopCloser(body)
+	r, readCloser := httptest.NewRequest(http.MethodGet, "/", nil), io.NopCloser(body)
 	return func(caller int) int {
-		r := t.requests[caller]
+		p := &requests[caller]
+		r.RemoteAddr, r.RequestURI, r.URL.Path, r.URL.RawQuery, r.Header = p.peer, p.uri, p.path, p.query, p.header
 		if t.body != nil {
 			body.Reset(t.body)
 			r.Body, r.ContentLength = readCloser, int64(len(t.body))

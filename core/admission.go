@@ -48,7 +48,7 @@ func (x *Exchange) admit() {
 	for i := range x.claims {
 		holds = holds || x.claims[i].needsFinish()
 	}
-	shown := x.wantsAdmission || x.admission != nil
+	shown := x.admission != nil || x.wantsAdmission()
 	if !holds && !shown {
 		return
 	}
@@ -77,6 +77,12 @@ func (x *Exchange) admit() {
 	if holds {
 		x.hold = (*Hold)(a)
 	}
+}
+
+func (x *Exchange) wantsAdmission() bool {
+	// Handlers that settle should not see errors because a request happened to be exempt.
+	return x.view.mount.config.Admission || (x.exempt && x.plan.settles) ||
+		slices.ContainsFunc(x.bindings, func(b *binding) bool { return b.policy.settles })
 }
 
 func (c *claim) needsFinish() bool { return c.charged && c.policy.needsFinish() }

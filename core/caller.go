@@ -135,7 +135,7 @@ func (p *policy) keyParts(env expr.Env, in *plan) (parts []KeyPart) {
 // focus has params read from the route that they were read from for the policy's key.
 func (t *ticket) focus(p *policy) {
 	if c := claimOn(t.claims, p); c != nil {
-		t.request.bound = c.match
+		t.request.bound = c.route
 	}
 }
 

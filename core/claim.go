@@ -5,7 +5,6 @@ import (
 
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/internal/keytable"
-	"github.com/penstock-go/penstock/core/internal/routes"
 	"github.com/penstock-go/penstock/core/store"
 )
 
@@ -44,7 +43,7 @@ type claim struct {
 	keytable.Step
 	policy *policy
 	tier   *tier
-	match  *routes.Match // the route that bound it, or nil
+	route  *route // that bound it, or nil
 	// askedAt is the instant of the answer.
 	askedAt int64
 	// reason is set if the policy refuses the request.

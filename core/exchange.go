@@ -35,16 +35,17 @@ const statusClientClosed = 499
 // can serve the next request after Reset; it is not safe for concurrent use.
 type Exchange struct {
 	ticket
-	view     view
-	bindings []binding
-	keys     []byte
+	view view
+	bound
+	// joined is room for bindings that are none of the plan's own lists.
+	joined []*binding
+	keys   []byte
 	// earlier holds what earlier mounts have charged.
 	earlier []record
 
-	exempt, wantsAdmission bool
-	admission              *Admission
-	hold                   *Hold
-	reply                  reply
+	admission *Admission
+	hold      *Hold
+	reply     reply
 }
 
 // Decide applies the mount's policies to a request, except those that an earlier
@@ -63,15 +64,30 @@ func (m *Mount) Decide(x *Exchange, r Request) Outcome {
 
 func (x *Exchange) evaluate() Outcome {
 	v := &x.view
-	x.claims, x.bindings, x.request, x.hold = x.claims[:0], x.bindings[:0], v, nil
+	x.claims, x.request, x.hold = x.claims[:0], v, nil
 	x.reply.reset()
-	bodyNeeded := !x.stakePlain() && x.stakeWithoutBody()
+	if x.plan.config.Disabled {
+		x.bound = bound{exempt: true}
+	} else {
+		x.bind()
+	}
+	bodyNeeded := false
+	for _, b := range x.bindings {
+		if !x.enforces(b.policy) {
+			continue
+		}
+		if b.readsBody {
+			bodyNeeded = true
+		} else {
+			x.stake(b)
+		}
+	}
 	if bodyNeeded && v.untrusted == nil && !x.stakeWithBody() {
 		return x.conclude()
 	}
 	switch {
 	case v.untrusted != nil:
-		return x.fail(v.untrusted.Status, v.untrusted.Detail)
+		return x.fail(v.untrusted.Status, v.untrusted.Detail, "")
 	case len(x.claims) == 1 && x.waiter == nil && !bodyNeeded && x.engine.decideAlone(&x.claims[0], true):
 		if c := &x.claims[0]; c.reason != "" {
 			x.verdict, x.culprit, x.retryAfter = refused, 0, c.wait
@@ -81,24 +97,6 @@ func (x *Exchange) evaluate() Outcome {
 		return Queued
 	}
 	return x.conclude()
-}
-
-// stakeWithoutBody stakes the claims that need no body, and reports whether any is left that does.
-func (x *Exchange) stakeWithoutBody() (bodyNeeded bool) {
-	x.exempt = x.plan.config.Disabled || x.bind()
-	// Handlers that settle should not see errors because a request happened to be exempt.
-	x.wantsAdmission = x.view.mount.config.Admission || (x.exempt && x.plan.settles)
-	for _, b := range x.bindings {
-		if x.wantsAdmission = x.wantsAdmission || b.policy.settles; !x.enforces(b.policy) {
-			continue
-		}
-		if x.readsBody(b) {
-			bodyNeeded = true
-		} else {
-			x.stakeOrSkip(b)
-		}
-	}
-	return bodyNeeded
 }
 
 // stakeWithBody first asks the policies that need no body, so that a caller
@@ -111,8 +109,8 @@ func (x *Exchange) stakeWithBody() bool {
 		}
 	}
 	for _, b := range x.bindings {
-		if x.readsBody(b) && x.enforces(b.policy) {
-			x.stakeOrSkip(b)
+		if b.readsBody && x.enforces(b.policy) {
+			x.stake(b)
 		}
 	}
 	x.verdict = granted
@@ -142,9 +140,9 @@ func (x *Exchange) WaitOnce(ctx context.Context) Outcome {
 	case x.verdict != cancelled:
 		return x.conclude()
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return x.fail(http.StatusServiceUnavailable, "The request ran out of time while it waited.")
+		return x.fail(http.StatusServiceUnavailable, "The request ran out of time while it waited.", "")
 	}
-	return x.fail(statusClientClosed, "The request was cancelled while it waited.")
+	return x.fail(statusClientClosed, "The request was cancelled while it waited.", "")
 }
 
 // Waited is the time that the request spent in the latest mount's queues.
@@ -159,14 +157,10 @@ func (x *Exchange) conclude() Outcome {
 		x.reject()
 		return Refused
 	case unavailable:
-		outcome := x.fail(http.StatusServiceUnavailable, "The rate limiter cannot reach its store.")
-		x.reply.addNumber(headerRetryAfter, 1)
-		return outcome
+		return x.fail(http.StatusServiceUnavailable, "The rate limiter cannot reach its store.", "1")
 	}
-	if x.plan.horizon != store.NoHorizon {
-		x.describeQuota()
-	}
-	if x.plan.holds || x.wantsAdmission || x.admission != nil || x.view.hasIdentity {
+	x.describeQuota()
+	if x.plan.holds || x.view.mount.config.Admission || x.admission != nil || x.view.hasIdentity {
 		x.admit()
 	}
 	return Admitted

@@ -63,10 +63,10 @@ func (e *Engine) Explain(r Request) Explanation {
 	x.bind()
 	why.Routes = x.explainRoutes()
 	why.GlobalWaived = !why.ExemptWhen && len(x.plan.global) > 0 &&
-		!slices.ContainsFunc(x.bindings, func(b binding) bool { return b.match == nil })
+		!slices.ContainsFunc(x.bindings, func(b *binding) bool { return b.route == nil })
 	for _, b := range x.bindings {
 		if x.enforces(b.policy) {
-			x.stakeOrSkip(b)
+			x.stake(b)
 		}
 	}
 	if v.untrusted != nil {
@@ -77,10 +77,10 @@ func (e *Engine) Explain(r Request) Explanation {
 		if i < 0 {
 			i, why.Policies = len(why.Policies), append(why.Policies, x.explainPolicy(b))
 		}
-		if b.match == nil {
+		if b.route == nil {
 			why.Policies[i].Global = true
 		} else {
-			why.Policies[i].Routes = append(why.Policies[i].Routes, x.plan.routes[b.match.Route].text)
+			why.Policies[i].Routes = append(why.Policies[i].Routes, b.route.text)
 		}
 	}
 	return why
@@ -104,9 +104,9 @@ func (x *Exchange) explainRoutes() []RouteExplanation {
 	return explained
 }
 
-func (x *Exchange) explainPolicy(b binding) PolicyExplanation {
+func (x *Exchange) explainPolicy(b *binding) PolicyExplanation {
 	v, p := &x.view, b.policy
-	v.bound = b.match
+	v.bound = b.route
 	why := PolicyExplanation{Name: p.name, Mode: p.mode, RuledOut: p.when != nil && !p.when.Bool(v)}
 	if !why.RuledOut {
 		t := p.tierFor(v)

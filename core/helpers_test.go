@@ -143,7 +143,7 @@ func (c *call) header(name string) string {
 	c.status()
 	for _, line := range c.Headers() {
 		if strings.EqualFold(line.Name, name) {
-			return string(line.Value)
+			return line.Values[0]
 		}
 	}
 	return ""

@@ -15,13 +15,16 @@ import (
 // plan is a Config, checked and compiled. Once an engine has published it, it
 // never changes; the counters are in each policy's ledger, which outlives it.
 type plan struct {
-	config     Config
-	policies   []*policy
-	byName     map[string]*policy
-	global     []*policy
-	routes     []route
-	table      *routes.Table
-	exemptWhen *expr.Node
+	config         Config
+	policies       []*policy
+	byName         map[string]*policy
+	global         []*policy
+	globalBindings []*binding
+	routes         []route
+	table          *routes.Table
+	// boundByAnswer has an entry for each of the table's Answers, nil where that takes a request.
+	boundByAnswer []*bound
+	exemptWhen    *expr.Node
 
 	proxies        clientaddr.Proxies
 	clientIPHeader string
@@ -33,21 +36,18 @@ type plan struct {
 	settles bool
 	// holds says that some policy has work to do when a response ends.
 	holds bool
-	// routesAlone says that nothing but routes decides which policies apply.
-	routesAlone bool
 }
 
 type route struct {
 	text            string
 	pattern         *routes.Pattern
 	policies        []*policy
+	bindings        []*binding
 	exempt, inherit bool
 	cost            *quantity
 	readsBody       bool
 	// alwaysReplaces says that no request is needed to know that it replaces broader routes.
 	alwaysReplaces bool
-	// plain says that it has one policy, which is enforced alike on all its requests.
-	plain bool
 }
 
 func compile(cfg Config) (*plan, error) {
@@ -65,7 +65,7 @@ func compile(cfg Config) (*plan, error) {
 	checkReject(top.in("reject"), cfg.Reject)
 	p.compilePolicies(top)
 	p.global = p.resolve(top, "global", cfg.Global)
-	p.routesAlone = len(p.global) == 0 && p.exemptWhen == nil && !cfg.Disabled
+	p.globalBindings = newBindings(p.global, nil)
 	p.compileRoutes(top)
 	p.checkParams(top)
 	if err := top.err(); err != nil {
@@ -76,6 +76,7 @@ func compile(cfg Config) (*plan, error) {
 		patterns[i] = p.routes[i].pattern
 	}
 	p.table = routes.NewTable(patterns)
+	p.bindAnswers()
 	return p, nil
 }
 
@@ -103,6 +104,10 @@ func (p *plan) compilePolicies(top place) {
 		}
 		folded[strings.ToLower(source.Name)] = true
 		compiled := compilePolicy(at, source, &p.config)
+		compiled.required = newBindings([]*policy{compiled}, nil)
+		if compiled.advertise {
+			compiled.horizon = p.horizon
+		}
 		p.policies = append(p.policies, compiled)
 		p.byName[source.Name] = compiled
 		p.settles, p.holds = p.settles || compiled.settles, p.holds || compiled.needsFinish()
@@ -141,10 +146,11 @@ func (p *plan) unknownPolicy(name string) string {
 
 func (p *plan) compileRoutes(top place) {
 	shapes := make(map[string]string, len(p.config.Routes))
-	p.routes = make([]route, 0, len(p.config.Routes))
+	p.routes = make([]route, len(p.config.Routes))
 	for i, source := range p.config.Routes {
 		at := top.block("route", i, source.Pattern)
-		r := route{text: source.Pattern, exempt: source.Exempt, inherit: source.Inherit}
+		r := &p.routes[i]
+		r.text, r.exempt, r.inherit = source.Pattern, source.Exempt, source.Inherit
 		var err error
 		if r.pattern, err = routes.Parse(source.Pattern); err != nil {
 			at.in("pattern").report("Invalid route pattern", "%s.", sentence(err.Error()))
@@ -162,8 +168,7 @@ func (p *plan) compileRoutes(top place) {
 		r.alwaysReplaces = !r.inherit && (len(r.policies) == 0 || slices.ContainsFunc(r.policies, func(p *policy) bool {
 			return p.mode == Enforce && p.when == nil
 		}))
-		r.plain = len(r.policies) == 1 && r.cost == nil && r.policies[0].isPlain()
-		p.routes = append(p.routes, r)
+		r.bindings = newBindings(r.policies, r)
 	}
 }
 

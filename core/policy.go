@@ -5,6 +5,7 @@ import (
 
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/store"
 )
 
 // policy is a compiled Policy.
@@ -30,7 +31,15 @@ type policy struct {
 	readsBody, readsIdent bool
 	expressions           []expressionUse
 	response              response
-	limitText             []byte // base.limit.fixed, ready for a header
+	limitText             string // base.limit.fixed, ready for a header
+	// varies says that the request decides whether it counts, or the tier or the limit.
+	varies bool
+	// provisional says that its permits count towards a ban only once they are settled.
+	provisional bool
+	// horizon is the wait that headers tell of.
+	horizon store.Horizon
+	// required is how Require binds it.
+	required []*binding
 
 	// The engine adds these before it publishes the plan.
 	ledger  *ledger
@@ -58,10 +67,6 @@ type expressionUse struct {
 type statusRange struct{ first, last int }
 
 func (p *policy) countsOverTime() bool { return p.base.rule.Kind != algorithm.Concurrency }
-
-func (p *policy) isPlain() bool {
-	return p.mode == Enforce && p.when == nil && len(p.tiers) == 0 && p.cost.computed == nil && !p.readsBody
-}
 
 func (p *policy) counts(status int) bool {
 	return p.counted == nil || slices.ContainsFunc(p.counted, func(r statusRange) bool {

@@ -69,7 +69,9 @@ func compilePolicy(at place, source Policy, cfg *Config) *policy {
 	p.compileBans(at, source.Ban)
 	p.base.rule.Budget = fmt.Sprintf("%s %s %s", p.name, algorithmNames[p.base.rule.Kind], p.key)
 	p.compileTiers(at, source.Tiers)
-	p.limitText = strconv.AppendInt(nil, p.base.limit.fixed, 10)
+	p.limitText = strconv.FormatInt(p.base.limit.fixed, 10)
+	p.varies = p.when != nil || len(p.tiers) > 0 || p.base.limit.computed != nil
+	p.provisional = p.counted != nil && len(p.base.rule.Bans) > 0
 	p.settles = p.estimates || p.counted != nil
 	checkReject(at.in("reject"), source.Reject)
 	p.response = newResponse(p.name, cfg.Reject, source.Reject)

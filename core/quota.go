@@ -7,58 +7,55 @@ import (
 	"github.com/penstock-go/penstock/core/store"
 )
 
-// Header names, in the form that net/http keeps them in.
-const (
-	headerLimit     = "X-Ratelimit-Limit"
-	headerRemaining = "X-Ratelimit-Remaining"
-	headerReset     = "X-Ratelimit-Reset"
-	headerPolicy    = "Ratelimit-Policy"
-	headerRateLimit = "Ratelimit"
+// The names are in the form that net/http keeps them in.
+var (
+	xRateLimitFields = [3]string{"X-Ratelimit-Limit", "X-Ratelimit-Remaining", "X-Ratelimit-Reset"}
+	ietfFields       = [3]string{"Ratelimit-Policy", "Ratelimit"}
 )
 
 // describeQuota adds the quota headers, which cover earlier mounts too.
 func (x *Exchange) describeQuota() {
-	switch x.plan.horizon {
-	case store.UntilFull:
-		if q := x.tightest(); q.advertised {
-			if q.limit == q.policy.base.limit.fixed {
-				x.reply.add(headerLimit, q.policy.limitText)
-			} else {
-				x.reply.addNumber(headerLimit, q.limit)
-			}
-			x.reply.addNumber(headerRemaining, q.remaining)
-			x.reply.addNumber(headerReset, seconds(q.resetAt(&x.engine.clock)))
-		}
-	case store.UntilMore:
-		x.listPolicies()
+	if x.plan.horizon != store.NoHorizon {
+		x.addQuotaFields()
 	}
 }
 
-// tightest is the policy that refused, or else the time-based one with least left.
-func (x *Exchange) tightest() (least quota) {
-	if len(x.claims) == 1 && len(x.earlier) == 0 && x.claims[0].policy.countsOverTime() {
-		return x.claims[0].quota()
+func (x *Exchange) addQuotaFields() {
+	if x.plan.horizon == store.UntilMore {
+		x.listPolicies()
+		return
 	}
-	if x.verdict == refused {
-		if q := x.claims[x.culprit].quota(); q.advertised {
-			return q
-		}
+	var q quota
+	if x.tightest(&q); !q.advertised {
+		return
+	}
+	block, limit := &x.reply.block, q.policy.limitText
+	if q.limit != q.policy.base.limit.fixed {
+		limit = block.Number(q.limit)
+	}
+	x.reply.add(&xRateLimitFields, limit, block.Number(q.remaining), block.Number(seconds(q.resetAt(&x.engine.clock))))
+}
+
+// tightest sets a zero quota to the policy that refused, or else the time-based one with least left.
+func (x *Exchange) tightest(least *quota) {
+	if x.verdict == refused && x.claims[x.culprit].advertised() {
+		x.claims[x.culprit].describe(least)
+		return
 	}
 	for i := range x.earlier {
-		if q := &x.earlier[i].quota; q.tighter(&least) {
-			least = *q
+		if q := &x.earlier[i].quota; q.advertised && least.yieldsTo(q.policy, q.remaining) {
+			*least = *q
 		}
 	}
 	for i := range x.claims {
-		if q := x.claims[i].quota(); q.tighter(&least) {
-			least = q
+		if c := &x.claims[i]; c.advertised() && least.yieldsTo(c.policy, c.remaining()) {
+			c.describe(least)
 		}
 	}
-	return least
 }
 
-func (q *quota) tighter(than *quota) bool {
-	return q.advertised && q.policy.countsOverTime() && (!than.advertised || q.remaining < than.remaining)
+func (q *quota) yieldsTo(p *policy, remaining int64) bool {
+	return p.countsOverTime() && (!q.advertised || remaining < q.remaining)
 }
 
 // listPolicies adds the IETF's two Structured Field lists, with an item for each policy.
@@ -67,29 +64,32 @@ func (x *Exchange) listPolicies() {
 	if x.plan.dialect == IETF10 {
 		left, within = ";r=", ";t="
 	}
-	x.list(headerPolicy, func(b []byte, q quota, t *tier) []byte {
+	policies := x.list(func(b []byte, q quota, t *tier) []byte {
 		b = strconv.AppendInt(append(b, ";q="...), q.limit, 10)
 		if !q.policy.countsOverTime() {
 			return append(b, `;qu="concurrent-requests"`...)
 		}
 		return strconv.AppendInt(append(b, ";w="...), max(seconds(t.rule.Span(q.limit, q.askedAt)), 1), 10)
 	})
-	x.list(headerRateLimit, func(b []byte, q quota, _ *tier) []byte {
+	limits := x.list(func(b []byte, q quota, _ *tier) []byte {
 		b = strconv.AppendInt(append(b, left...), q.remaining, 10)
 		if !q.policy.countsOverTime() {
 			return b
 		}
 		return strconv.AppendInt(append(b, within...), seconds(q.resetIn), 10)
 	})
+	if policies != "" {
+		x.reply.add(&ietfFields, policies, limits, "")
+	}
 }
 
-func (x *Exchange) list(name string, appendParams func([]byte, quota, *tier) []byte) {
-	text, start := x.reply.text, len(x.reply.text)
+func (x *Exchange) list(appendParams func([]byte, quota, *tier) []byte) string {
+	text := x.reply.draft[:0]
 	add := func(q quota, t *tier) {
 		if !q.advertised {
 			return
 		}
-		if len(text) > start {
+		if len(text) > 0 {
 			text = append(text, ", "...)
 		}
 		text = appendParams(append(append(append(text, '"'), q.policy.name...), '"'), q, t)
@@ -100,9 +100,8 @@ func (x *Exchange) list(name string, appendParams func([]byte, quota, *tier) []b
 	for i := range x.claims {
 		add(x.claims[i].quota(), x.claims[i].tier)
 	}
-	if len(text) > start {
-		x.reply.commit(name, text)
-	}
+	x.reply.draft = text
+	return x.reply.block.String(text)
 }
 
 // seconds rounds nanoseconds up.

@@ -30,13 +30,16 @@ type quota struct {
 	onCalendar bool
 }
 
-func (c *claim) quota() quota {
-	resetIn := c.resetIn()
-	return quota{
-		policy: c.policy, limit: c.Limit, remaining: c.remaining(), askedAt: c.askedAt, resetIn: resetIn,
-		advertised: c.Horizon != store.NoHorizon && c.venue != nowhere,
-		onCalendar: c.Rule.Calendar != nil && resetIn > 0 && resetIn == c.ResetIn,
-	}
+func (c *claim) advertised() bool { return c.Horizon != store.NoHorizon && c.venue != nowhere }
+
+func (c *claim) describe(q *quota) {
+	q.policy, q.limit, q.remaining, q.askedAt, q.resetIn = c.policy, c.Limit, c.remaining(), c.askedAt, c.resetIn()
+	q.advertised, q.onCalendar = c.advertised(), c.Rule.Calendar != nil && q.resetIn > 0 && q.resetIn == c.ResetIn
+}
+
+func (c *claim) quota() (q quota) {
+	c.describe(&q)
+	return q
 }
 
 // resetAt is in Unix nanoseconds. A calendar's wait was measured on another

@@ -8,16 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/penstock-go/penstock/core/internal/decimal"
 	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/internal/textblock"
 	"github.com/penstock-go/penstock/core/store"
 )
 
 const (
-	headerRetryAfter   = "Retry-After"
-	headerCacheControl = "Cache-Control"
-	headerContentType  = "Content-Type"
-
 	problemJSON   = "application/problem+json"
 	quotaExceeded = "https://iana.org/assignments/http-problem-types#quota-exceeded"
 )
@@ -38,17 +34,15 @@ type Rejection struct {
 	Request    Request
 }
 
-// HeaderLine is one line of a response's header. Name is in canonical form; Value must not be changed.
-type HeaderLine struct {
-	Name  string
-	Value []byte
-	// More says that the line adds to the one before, which has the same name.
-	// Any other replaces what the response has under its name.
-	More bool
+// HeaderField replaces what a response has under a name, which is in canonical
+// form. Values has at least one line, and is the response's to keep.
+type HeaderField struct {
+	Name   string
+	Values []string
 }
 
-// Headers returns the lines for the response, valid until the Exchange is next used.
-func (x *Exchange) Headers() []HeaderLine { return x.reply.headers }
+// Headers returns the fields for the response, in a slice that is valid until the Exchange is next used.
+func (x *Exchange) Headers() []HeaderField { return x.reply.headers }
 
 // Status is that of the response to a Refused or Failed request.
 func (x *Exchange) Status() int { return x.reply.status }
@@ -60,38 +54,33 @@ func (x *Exchange) Body() []byte { return x.reply.body }
 // reply is a response under construction, in buffers that are used again.
 type reply struct {
 	status  int
-	headers []HeaderLine
+	headers []HeaderField
 	body    []byte
-	text    []byte
-	digits  [4]decimal.Buffer // no response has more numbers in lines of their own
-	numbers int
+	block   textblock.Block
+	draft   []byte
 }
 
-func (r *reply) reset() { r.headers, r.text, r.numbers = r.headers[:0], r.text[:0], 0 }
+func (r *reply) reset() { r.headers = r.headers[:0] }
 
-func (r *reply) add(name string, value []byte) {
-	r.headers = append(r.headers, HeaderLine{})
-	line := &r.headers[len(r.headers)-1] // filled in place, which is quicker than copying a literal
-	line.Name, line.Value = name, value
+// add takes fields of one line three at a time, which is quicker than singly. An empty third is left out.
+func (r *reply) add(names *[3]string, first, second, third string) {
+	values := r.block.Three()
+	values[0], values[1], values[2] = first, second, third
+	before := len(r.headers)
+	if r.headers = slices.Grow(r.headers, 3)[:before+2]; third != "" {
+		r.headers = r.headers[:before+3]
+	}
+	fields := (*[3]HeaderField)(r.headers[before : before+3])
+	fields[0].Name, fields[0].Values = names[0], values[0:1:1]
+	fields[1].Name, fields[1].Values = names[1], values[1:2:2]
+	fields[2].Name, fields[2].Values = names[2], values[2:3:3]
 }
 
-// commit adds a line whose value is what text has beyond r.text.
-func (r *reply) commit(name string, text []byte) {
-	r.add(name, text[len(r.text):])
-	r.text = text
-}
+var responseFields = [3]string{"Cache-Control", "Content-Type", "Retry-After"}
 
-func (r *reply) addNumber(name string, number int64) {
-	r.add(name, decimal.Format(&r.digits[r.numbers], number))
-	r.numbers++
-}
-
-var noStore = []byte("no-store")
-
-func (r *reply) respond(status int, contentType, body []byte) {
+func (r *reply) respond(status int, contentType string, body []byte, retryAfter string) {
 	r.status, r.body = status, body
-	r.add(headerCacheControl, noStore)
-	r.add(headerContentType, contentType)
+	r.add(&responseFields, "no-store", contentType, retryAfter)
 }
 
 // problem is RFC 9457's, with the member that the IETF's rate limit draft adds.
@@ -120,25 +109,25 @@ func refusalBody(status int, policies []string, neverFits bool) []byte {
 // response is a policy's rejection as the config shapes it, made ready at load.
 type response struct {
 	status      int
-	contentType []byte
+	contentType string
 	body        []byte
 	standard    bool // the body is the problem, not the config's own
 }
 
 func newResponse(policy string, layers ...Reject) response {
-	r := response{status: http.StatusTooManyRequests, contentType: []byte(problemJSON), standard: true}
+	r := response{status: http.StatusTooManyRequests, contentType: problemJSON, standard: true}
 	for _, layer := range layers {
 		if layer.Status != 0 {
 			r.status = layer.Status
 		}
 		if layer.Body != nil {
 			r.body, r.standard = slices.Clone(layer.Body), false
-			if r.contentType = []byte("text/plain; charset=utf-8"); json.Valid(r.body) {
-				r.contentType = []byte("application/json")
+			if r.contentType = "text/plain; charset=utf-8"; json.Valid(r.body) {
+				r.contentType = "application/json"
 			}
 		}
 		if layer.ContentType != "" {
-			r.contentType = []byte(layer.ContentType)
+			r.contentType = layer.ContentType
 		}
 	}
 	if r.standard {
@@ -147,13 +136,13 @@ func newResponse(policy string, layers ...Reject) response {
 	return r
 }
 
-func (x *Exchange) fail(status int, detail string) Outcome {
+func (x *Exchange) fail(status int, detail, retryAfter string) Outcome {
 	title := http.StatusText(status)
 	if status == statusClientClosed {
 		title = "Client Closed Request"
 	}
 	x.claims = x.claims[:0]
-	x.reply.respond(status, []byte(problemJSON), problem{Type: "about:blank", Title: title, Status: status, Detail: detail}.json())
+	x.reply.respond(status, problemJSON, problem{Type: "about:blank", Title: title, Status: status, Detail: detail}.json(), retryAfter)
 	return Failed
 }
 
@@ -164,10 +153,11 @@ func (x *Exchange) reject() {
 		body = refusalBody(p.response.status, x.violated(), neverFits)
 	}
 	x.describeQuota()
+	retryAfter := ""
 	if !neverFits {
-		x.reply.addNumber(headerRetryAfter, max(seconds(x.retryAfter), 1))
+		retryAfter = x.reply.block.Number(max(seconds(x.retryAfter), 1))
 	}
-	x.reply.respond(p.response.status, p.response.contentType, body)
+	x.reply.respond(p.response.status, p.response.contentType, body, retryAfter)
 	if p.hook != nil {
 		rejection := x.Rejection()
 		p.hook(rejection)
@@ -200,8 +190,8 @@ func (x *Exchange) Rejection() *Rejection {
 		Status: x.reply.status, Header: make(http.Header, len(x.reply.headers)), Body: slices.Clone(x.reply.body),
 		Policy: c.policy.name, Reason: c.reason, Policies: x.violated(), RetryAfter: knownWait(x.retryAfter), Request: &x.view,
 	}
-	for _, line := range x.reply.headers {
-		r.Header.Add(line.Name, string(line.Value))
+	for _, field := range x.reply.headers {
+		r.Header[field.Name] = slices.Clone(field.Values)
 	}
 	return r
 }
@@ -222,12 +212,11 @@ func (r *reply) replace(with *Rejection) {
 		r.status = with.Status
 	}
 	for _, name := range slices.Sorted(maps.Keys(with.Header)) {
-		if !expr.IsToken(name) {
-			continue
-		}
-		for i, value := range with.Header[name] {
-			r.add(http.CanonicalHeaderKey(name), []byte(oneLine.Replace(value)))
-			r.headers[len(r.headers)-1].More = i > 0
+		if values := slices.Clone(with.Header[name]); expr.IsToken(name) && len(values) > 0 {
+			for i := range values {
+				values[i] = oneLine.Replace(values[i])
+			}
+			r.headers = append(r.headers, HeaderField{http.CanonicalHeaderKey(name), values})
 		}
 	}
 }

@@ -27,7 +27,7 @@ type view struct {
 	identity    Identity
 	matcher     routes.Matcher
 	// bound is the route whose policy is being read, or nil.
-	bound *routes.Match
+	bound *route
 	// inKey says that a key is being read.
 	inKey bool
 
@@ -78,13 +78,19 @@ func (v *view) who() *Identity {
 
 func (v *view) matches() *routes.Matcher {
 	if !v.hasMatches {
-		v.hasMatches, v.matcher.Matches = true, v.matcher.Matches[:0]
-		if len(v.plan.routes) > 0 {
-			raw, routed := v.Path()
-			v.matcher.Match(v.plan.table, v.Method(), raw, routed)
-		}
+		v.match()
 	}
 	return &v.matcher
+}
+
+func (v *view) match() {
+	if v.hasMatches = true; len(v.plan.routes) == 0 {
+		v.matcher.Clear()
+		return
+	}
+	method := v.Method()
+	raw, routed := v.Path()
+	v.matcher.Match(v.plan.table, method, raw, routed)
 }
 
 func (v *view) route() string {
@@ -140,11 +146,11 @@ var errAmbiguousPath = &bodyfield.Error{
 }
 
 func (v *view) param(name string) string {
-	match := v.bound
-	if match == nil || !match.Pattern.HasParam(name) {
-		if match = v.matches().Narrowest(name); match == nil {
-			return ""
-		}
+	var match *routes.Match
+	if v.bound != nil && v.bound.pattern.HasParam(name) {
+		match = v.matcher.Of(v.bound.pattern)
+	} else if match = v.matches().Narrowest(name); match == nil {
+		return ""
 	}
 	value, certain := v.matcher.Param(match, name)
 	if !certain {

@@ -38,12 +38,12 @@ func serve(l *limiter, c echo.Context, next echo.HandlerFunc) error {
 	defer flights.Leave(f)
 	x := &f.Exchange
 	if outcome := l.Decide(&f.Visit.Visit, request{f}); outcome == core.Refused && l.Reject != nil {
-		return reject(c, l.Reject, f.Rejection(response, x))
+		return reject(c, l.Reject, nethttp.Rejection(response, x))
 	} else if outcome != core.Admitted {
-		f.Respond(response, x)
+		nethttp.Respond(response, x)
 		return nil
 	}
-	f.SetHeaders(response, x.Headers())
+	nethttp.SetHeaders(response.Header(), x.Headers())
 	if admission := x.Admission(); admission != nil {
 		c.Set(admissionKey, admission)
 	}

@@ -62,12 +62,16 @@ func leave(ctx *fasthttp.RequestCtx, v *visit) {
 	visits.Put(v)
 }
 
-func setHeaders(header *fasthttp.ResponseHeader, lines []core.HeaderLine) {
-	for i := range lines {
-		if line := &lines[i]; line.More {
-			header.AddBytesV(line.Name, line.Value)
+func setHeaders(header *fasthttp.ResponseHeader, fields []core.HeaderField) {
+	for i := range fields {
+		name, values := fields[i].Name, fields[i].Values
+		if name == fiber.HeaderContentType {
+			header.SetContentType(values[0])
 		} else {
-			header.SetCanonical(utils.UnsafeBytes(line.Name), line.Value) // which copies both
+			header.SetCanonical(utils.UnsafeBytes(name), utils.UnsafeBytes(values[0])) // which copies both
+		}
+		for _, value := range values[1:] {
+			header.Add(name, value)
 		}
 	}
 }

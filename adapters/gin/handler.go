@@ -37,17 +37,17 @@ func handler(l *limiter) gin.HandlerFunc {
 		case outcome == core.Refused && l.Reject != nil:
 			c.Abort()
 			c.Status(x.Status())
-			l.Reject(c, f.Rejection(c.Writer, x))
+			l.Reject(c, nethttp.Rejection(c.Writer, x))
 		default:
 			c.Abort()
-			f.Respond(c.Writer, x)
+			nethttp.Respond(c.Writer, x)
 		}
 	}
 }
 
 func admit(c *gin.Context, f *flight) {
 	x := &f.Exchange
-	f.SetHeaders(c.Writer, x.Headers())
+	nethttp.SetHeaders(c.Writer.Header(), x.Headers())
 	if admission := x.Admission(); admission != nil {
 		c.Set(admissionKey{}, admission)
 	}

@@ -43,14 +43,14 @@ func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if outcome := l.Decide(&v.Visit, v); outcome != core.Admitted {
 		if outcome == core.Refused && l.Reject != nil {
-			l.reject(w, r, v.Rejection(w, x))
+			l.reject(w, r, nethttp.Rejection(w, x))
 		} else {
-			v.Respond(w, x)
+			nethttp.Respond(w, x)
 		}
 		recycle(v)
 		return
 	}
-	v.SetHeaders(w, x.Headers())
+	nethttp.SetHeaders(w.Header(), x.Headers())
 	hold, trail, lent := x.Hold(), x.Trail(), v.Lent
 	recycle(v)
 

@@ -187,11 +187,8 @@ func (w *world) proceed(f *flight, outcome core.Outcome) {
 		return
 	}
 	f.waited += x.Waited()
-	for _, line := range x.Headers() {
-		if !line.More {
-			f.header.Del(line.Name)
-		}
-		f.header.Add(line.Name, string(line.Value))
+	for _, field := range x.Headers() {
+		f.header[field.Name] = field.Values
 	}
 	if hold := x.Hold(); hold != nil {
 		f.holds = append(f.holds, hold)

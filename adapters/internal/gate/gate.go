@@ -137,17 +137,21 @@ func (g *Gate[C, R]) Decide(v *Visit[C], r Request) core.Outcome {
 	if outcome := mount.Decide(&v.Exchange, r); outcome != core.Queued {
 		return outcome
 	}
-	ctx, stop := r.Watch()
-	defer stop()
-	return v.Exchange.Wait(ctx)
+	return wait(&v.Exchange, r)
 }
 
-// ForRejectHandler returns the lines to set before a reject handler runs. The
+func wait(x *core.Exchange, r Request) core.Outcome {
+	ctx, stop := r.Watch()
+	defer stop()
+	return x.Wait(ctx)
+}
+
+// ForRejectHandler returns the fields to set before a reject handler runs. The
 // Content-Type is left out, as frameworks do not replace one that is there.
-func ForRejectHandler(lines []core.HeaderLine) (kept []core.HeaderLine) {
-	for _, line := range lines {
-		if line.Name != "Content-Type" {
-			kept = append(kept, line)
+func ForRejectHandler(fields []core.HeaderField) (kept []core.HeaderField) {
+	for _, field := range fields {
+		if field.Name != "Content-Type" {
+			kept = append(kept, field)
 		}
 	}
 	return kept

@@ -11,7 +11,6 @@ import (
 // Visit is a gate.Request, and what the gates know of it.
 type Visit[C any] struct {
 	Request
-	Replier
 	gate.Visit[C]
 }
 

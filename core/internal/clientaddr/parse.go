@@ -101,7 +101,14 @@ func ParseRanges(text string) ([]netip.Prefix, error) {
 }
 
 // IsNearby reports whether a peer is a unix socket's, or has a private or loopback address.
-func IsNearby(peer netip.Addr) bool { return !peer.IsValid() || peer.IsPrivate() || peer.IsLoopback() }
+func IsNearby(peer netip.Addr) bool {
+	if peer.Is4() { // most addresses are ruled out by their first byte
+		if first := peer.As4()[0]; first != 10 && first != 127 && first != 172 && first != 192 {
+			return false
+		}
+	}
+	return !peer.IsValid() || peer.IsPrivate() || peer.IsLoopback()
+}
 
 // Within reports whether any of the ranges holds addr.
 func Within(addr netip.Addr, ranges []netip.Prefix) bool {

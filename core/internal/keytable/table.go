@@ -77,10 +77,15 @@ func (t *Table) Evictions() int64 { return t.evictions.Load() }
 func (t *Table) shardOf(hash uint64) *shard {
 	shards := t.shards.Load()
 	if shards == nil {
-		t.shards.CompareAndSwap(nil, new([shardCount]shard))
-		shards = t.shards.Load()
+		shards = t.makeShards()
 	}
-	return &shards[hash%shardCount]
+	return &shards[uint8(hash)]
+}
+
+//go:noinline
+func (t *Table) makeShards() *[shardCount]shard {
+	t.shards.CompareAndSwap(nil, new([shardCount]shard))
+	return t.shards.Load()
 }
 
 // admit adds a key to its locked shard, or returns nil if the table is full of

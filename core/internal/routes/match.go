@@ -17,7 +17,12 @@ type Match struct {
 
 // Matcher holds the matches of one request, and can be used again for the next.
 type Matcher struct {
+	// Matches must not be changed: they may be the table's own.
 	Matches []Match
+	// Answer is the position of Matches among the table's Answers, or 0.
+	Answer int32
+
+	found []Match
 	// repeats are matches of the same routes in further readings.
 	repeats []Match
 
@@ -38,27 +43,29 @@ type Matcher struct {
 // Match finds every pattern that matches, each once. raw is the path as it was
 // sent; routed, if not empty, is one more reading of it.
 func (m *Matcher) Match(t *Table, method, raw, routed string) {
-	m.method, m.exactMethod = methodBit(method)
-	if known, ok := t.find(raw); ok && m.exactMethod && routed == "" {
-		matches := m.Matches[:0]
-		for i := range known {
-			if known[i].Pattern.methods&m.method != 0 {
-				matches = append(matches, known[i])
-			}
+	bit, exact := methodBit(method)
+	if exact && routed == "" {
+		if m.Answer = t.find(bit, raw); m.Answer != 0 {
+			m.Matches, m.readings[0], m.odd = t.Answers[m.Answer], raw, false
+			return
 		}
-		m.Matches, m.readings[0], m.odd = matches, raw, false
-		return
 	}
+	m.method, m.exactMethod, m.Answer = bit, exact, 0
+	m.search(t, raw, routed)
+}
+
+func (m *Matcher) search(t *Table, raw, routed string) {
 	if m.walkAll(t, raw); routed != "" && routed[0] == '/' {
 		m.odd = true
 		if m.read(t, m.current+1, routed, false); strings.HasSuffix(routed, raw) {
 			m.unstripped = m.current
 		}
 	}
+	m.Matches = m.found
 }
 
 func (m *Matcher) walkAll(t *Table, raw string) {
-	m.Matches, m.repeats = m.Matches[:0], m.repeats[:0]
+	m.found, m.repeats = m.found[:0], m.repeats[:0]
 	m.odd, m.plainUpTo, m.lastMetLiterals, m.unstripped = false, 0, false, 0
 	rooted := raw != "" && raw[0] == '/'
 	if !rooted {
@@ -66,7 +73,7 @@ func (m *Matcher) walkAll(t *Table, raw string) {
 	}
 	// Nearly every path has one reading. Walking it first leaves little of it to check for that.
 	if m.read(t, 0, raw, rooted); isOdd(raw[m.plainUpTo:]) {
-		m.Matches, m.odd = m.Matches[:0], true
+		m.found, m.odd = m.found[:0], true
 		m.readOdd(t, raw, rooted)
 	}
 }
@@ -144,14 +151,22 @@ func (m *Matcher) note(e *entry, strict bool) {
 	if e.pattern.methods&m.method == 0 {
 		return
 	}
-	for i := range m.Matches {
-		if m.Matches[i].Route == e.route {
+	for i := range m.found {
+		if m.found[i].Route == e.route {
 			m.repeats = append(m.repeats, Match{e.pattern, e.route, false, m.current})
 			return
 		}
 	}
 	strict = strict && (m.exactMethod || e.pattern.methods == anyMethod)
-	m.Matches = append(m.Matches, Match{e.pattern, e.route, strict, m.current})
+	m.found = append(m.found, Match{e.pattern, e.route, strict, m.current})
+}
+
+// Clear leaves the Matcher with no matches.
+func (m *Matcher) Clear() { m.Matches, m.Answer = nil, 0 }
+
+// Of returns the match of a pattern that is among the Matches.
+func (m *Matcher) Of(p *Pattern) *Match {
+	return &m.Matches[slices.IndexFunc(m.Matches, func(match Match) bool { return match.Pattern == p })]
 }
 
 // Param returns the decoded value of a parameter that a match's pattern has. It

@@ -41,11 +41,8 @@ func parseMethods(text string) (methodSet, error) {
 }
 
 func methodBit(name string) (bit methodSet, exact bool) {
-	switch name { // the first of knownMethods, without the search
-	case "GET":
-		return 1 << 0, true
-	case "POST":
-		return 1 << 1, true
+	if name == "GET" { // the first of knownMethods, without the search
+		return 1, true
 	}
 	return searchMethod(name)
 }

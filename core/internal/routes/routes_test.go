@@ -67,21 +67,22 @@ func TestShortcutsAgreeWithTheWalk(t *testing.T) {
 	for range 500 {
 		var patterns []*Pattern
 		for len(patterns) < 6 {
-			if p, err := Parse([]string{"", "GET ", "POST "}[random.IntN(3)] + join("a", "A", "x", "é", "a%2Fx", ":p", ":q", "*", "{$}")); err == nil {
+			if p, err := Parse([]string{"", "GET ", "POST ", "HEAD,POST "}[random.IntN(4)] + join("a", "A", "x", "é", "a%2Fx", ":p", ":q", "*", "{$}")); err == nil {
 				patterns = append(patterns, p)
 			}
 		}
 		table := NewTable(patterns)
 		walked := &Table{root: table.root}
+		walked.addShortcuts(nil)
 		for range 100 {
-			method, path := []string{"GET", "get", "POST", "BREW"}[random.IntN(4)], join("a", "a", "A", "x", "7", "é", "", "..", "%61", "a;")
+			method, path := []string{"GET", "get", "HEAD", "POST", "BREW"}[random.IntN(5)], join("a", "a", "A", "x", "7", "é", "", "..", "%61", "a;")
 			var quick, slow Matcher
 			quick.Match(table, method, path, "")
 			slow.Match(walked, method, path, "")
 			if !slices.Equal(quick.Matches, slow.Matches) {
 				t.Fatalf("%s %s: got %v, want %v", method, path, quick.Matches, slow.Matches)
 			}
-			if _, ok := table.find(path); ok {
+			if quick.Answer != 0 {
 				taken++
 			}
 		}

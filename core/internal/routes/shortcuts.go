@@ -1,23 +1,37 @@
 package routes
 
 import (
+	"math/bits"
 	"slices"
 	"strings"
 )
 
-// shortcuts hold the walk's answers, for any method, to the commonest paths: a
-// pattern's literals as they stand, and those followed by one more segment. Two
-// look-ups cost a quarter of a walk.
+// shortcuts hold the walk's answers to the commonest paths: a pattern's
+// literals as they stand, and those followed by one more segment.
 type shortcuts struct {
-	whole map[string][]Match
-	// wholeEnds has a bit for the last byte of each key of whole. It spares most paths that end in an id the first look-up.
+	// Answers are the lists of matches that Matcher.Answer refers to. The first stands for none.
+	Answers [][]Match
+	// slots is open-addressed and at most half full. A Go map took three times the instructions.
+	slots []shortcut
+	// wholeEnds has a bit for the last byte of each whole path. It spares most paths that end in an id one look-up.
 	wholeEnds [4]uint64
-	// below is by a path up to its last slash, where no literal can follow.
-	below map[string][]Match
+}
+
+type shortcut struct {
+	// path is a whole one, or ends in the last slash of those in which no literal can follow it.
+	path    string
+	answers []answer
+}
+
+// answer is for the methods that all have the same matches.
+type answer struct {
+	methods methodSet
+	number  int32
 }
 
 func (t *Table) addShortcuts(patterns []*Pattern) {
-	t.whole, t.below = make(map[string][]Match), make(map[string][]Match)
+	t.slots = make([]shortcut, 4<<bits.Len(uint(len(patterns))))
+	t.Answers = [][]Match{nil}
 	for _, p := range patterns {
 		literals := p.segments
 		if last := len(literals) - 1; last >= 0 && literals[last].isParam {
@@ -35,33 +49,85 @@ func (t *Table) addShortcuts(patterns []*Pattern) {
 }
 
 func (t *Table) addShortcut(path string) {
-	if isOdd(path) || t.whole[path] != nil {
+	if isOdd(path) {
 		return
 	}
 	m := Matcher{method: anyMethod, exactMethod: true}
 	if path != "" {
 		m.walkAll(t, path)
-		t.whole[path] = slices.Clone(m.Matches)
+		t.put(path, m.found)
 		t.wholeEnds[path[len(path)-1]/64] |= 1 << (path[len(path)-1] % 64)
 	}
 	if m.walkAll(t, path+"/x"); !m.lastMetLiterals {
-		t.below[path+"/"] = slices.Clone(m.Matches)
+		t.put(path+"/", m.found)
 	}
 }
 
-func (s *shortcuts) find(path string) (matches []Match, ok bool) {
-	if path == "" {
-		return nil, false
+func (s *shortcuts) put(path string, matches []Match) {
+	slot := s.slotFor(path)
+	if slot.path != "" {
+		return
 	}
-	if end := path[len(path)-1]; s.wholeEnds[end/64]&(1<<(end%64)) != 0 {
-		if matches, ok = s.whole[path]; ok {
-			return matches, true
+	slot.path = path
+	for left := anyMethod; left != 0; {
+		method, alike := left&-left, left
+		var own []Match
+		for _, match := range matches {
+			if match.Pattern.methods&method != 0 {
+				own, alike = append(own, match), alike&match.Pattern.methods
+			} else {
+				alike &^= match.Pattern.methods
+			}
+		}
+		slot.answers = append(slot.answers, answer{alike, int32(len(s.Answers))})
+		s.Answers, left = append(s.Answers, own), left&^alike
+	}
+}
+
+// slotFor returns the path's slot, or the empty one where it belongs.
+func (s *shortcuts) slotFor(path string) *shortcut {
+	var hash uint64
+	if len(path) < 8 {
+		for i := range len(path) {
+			hash = hash<<8 | uint64(path[i])
+		}
+		hash = mixIn(0, hash)
+	} else {
+		for i := 8; i < len(path); i += 8 {
+			hash = mixIn(hash, load64(path[i-8:i]))
+		}
+		hash = mixIn(hash, load64(path[len(path)-8:]))
+	}
+	for i := hash >> 32 * uint64(len(s.slots)) >> 32; ; i++ {
+		if slot := &s.slots[i&uint64(len(s.slots)-1)]; slot.path == path || slot.path == "" {
+			return slot
 		}
 	}
-	last := strings.LastIndexByte(path, '/')
-	if last < 0 || last == len(path)-1 || isOdd(path[last:]) {
-		return nil, false
+}
+
+// find returns the number of the answer for a path, or 0.
+func (s *shortcuts) find(method methodSet, path string) int32 {
+	if path == "" || path[len(path)-1] == '/' {
+		return 0
 	}
-	matches, ok = s.below[path[:last+1]]
-	return matches, ok
+	last := len(path) - 1
+	var answers []answer
+	if end := path[last]; s.wholeEnds[end/64]&(1<<(end%64)) != 0 {
+		answers = s.slotFor(path).answers
+	}
+	if answers == nil {
+		for last > 0 && byteClass[path[last]] == 0 {
+			last--
+		}
+		if path[last] != '/' { // the segment has a dot, or is odd
+			return 0
+		}
+		answers = s.slotFor(path[:last+1]).answers
+	}
+	for _, a := range answers {
+		if a.methods&method != 0 {
+			return a.number
+		}
+	}
+	return 0
 }

@@ -82,7 +82,7 @@ func (n *node) nextChild(i int) int { return (i + 1) & (len(n.children) - 1) }
 // hashSegment hashes path from start up to the next slash, eight bytes at a
 // time and without regard to ASCII case, and returns where it stopped.
 func hashSegment(path string, start int) (hash uint64, end int) {
-	const ones, mix = 0x0101010101010101, 0x9e3779b97f4a7c15
+	const ones = 0x0101010101010101
 	for end = start; ; end += 8 {
 		// Past the end of the path, the word is filled with slashes.
 		word, left := uint64('/'*ones), len(path)-end
@@ -99,11 +99,16 @@ func hashSegment(path string, start int) (hash uint64, end int) {
 		diff := word ^ '/'*ones
 		slashes := (diff - ones) &^ diff & (0x80 * ones)
 		before := (slashes&-slashes)>>7 - 1 // the bytes before the first slash; all, if there is none
-		hash = (bits.RotateLeft64(hash, 29) ^ (word|0x20*ones)&before) * mix
+		hash = mixIn(hash, (word|0x20*ones)&before)
 		if slashes != 0 {
 			return hash, end + bits.TrailingZeros64(slashes)/8
 		}
 	}
+}
+
+// mixIn leaves the hash's high bits the best ones.
+func mixIn(hash, word uint64) uint64 {
+	return (bits.RotateLeft64(hash, 29) ^ word) * 0x9e3779b97f4a7c15
 }
 
 func load64(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s[:8])) }

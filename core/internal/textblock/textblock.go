@@ -1,0 +1,71 @@
+// Package textblock makes the values of response headers. With strconv and an
+// allocation for each, they would cost more than the rest of a request.
+package textblock
+
+import "unsafe"
+
+const (
+	textSize, listsSize = 512, 30
+	// numberRoom holds the longest number, and the byte that Number writes before it.
+	numberRoom = 20
+)
+
+// Block cuts strings and lists from memory that lasts for many of them, from the
+// end to the start, and never hands out a part twice. The zero value is ready.
+type Block struct {
+	text                *[textSize]byte
+	lists               *[listsSize]string
+	textLeft, listsLeft uint
+}
+
+// threeDigits has, for each number, how many digits it has and then the digits, padded with zeros.
+var threeDigits = func() (table [1000][4]byte) {
+	for n := range table {
+		table[n] = [4]byte{byte(1 + min(n/10, 1) + min(n/100, 1)), byte('0' + n/100), byte('0' + n/10%10), byte('0' + n%10)}
+	}
+	return table
+}()
+
+// Number returns n in decimal, or "0" if it is negative.
+func (b *Block) Number(n int64) string {
+	if b.textLeft < numberRoom {
+		b.text, b.textLeft = new([textSize]byte), textSize
+	}
+	text, at, rest := b.text, b.textLeft, uint64(max(n, 0))
+	for rest >= 1000 {
+		higher := rest / 1000
+		*(*[4]byte)(text[at-4 : at]) = threeDigits[rest-higher*1000]
+		at, rest = at-3, higher
+	}
+	*(*[4]byte)(text[at-4 : at]) = threeDigits[rest]
+	return b.cut(at - uint(threeDigits[rest][0]))
+}
+
+// String returns a copy of text.
+func (b *Block) String(text []byte) string {
+	size := uint(len(text))
+	if size == 0 || size > textSize/4 {
+		return string(text)
+	}
+	if b.textLeft < size {
+		b.text, b.textLeft = new([textSize]byte), textSize
+	}
+	copy(b.text[b.textLeft-size:], text)
+	return b.cut(b.textLeft - size)
+}
+
+func (b *Block) cut(from uint) string {
+	length := b.textLeft - from
+	b.textLeft = from
+	// Nothing writes to these bytes again. BenchmarkNumber has the gain over a copy.
+	return unsafe.String(&b.text[from], uint32(length))
+}
+
+// Three returns room for three lists of one value. Slice it with a capacity, so that none can grow into the next.
+func (b *Block) Three() *[3]string {
+	if b.listsLeft < 3 {
+		b.lists, b.listsLeft = new([listsSize]string), listsSize
+	}
+	b.listsLeft -= 3
+	return (*[3]string)(b.lists[b.listsLeft:])
+}
