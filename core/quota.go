@@ -26,14 +26,19 @@ func (x *Exchange) addQuotaFields() {
 		return
 	}
 	var q quota
-	if x.tightest(&q); !q.advertised {
+	if len(x.claims) == 1 && len(x.earlier) == 0 && x.claims[0].policy.countsOverTime() {
+		x.claims[0].describe(&q)
+	} else {
+		x.tightest(&q)
+	}
+	if !q.advertised {
 		return
 	}
-	block, limit := &x.reply.block, q.policy.limitText
+	r, limit := &x.reply, q.policy.limitText
 	if q.limit != q.policy.base.limit.fixed {
-		limit = block.Number(q.limit)
+		limit = r.block.Number(q.limit)
 	}
-	x.reply.add(&xRateLimitFields, limit, block.Number(q.remaining), block.Number(seconds(q.resetAt(&x.engine.clock))))
+	r.add(&xRateLimitFields, limit, r.block.Number(q.remaining), r.block.Recall(&r.resetAt, seconds(q.resetAt(&x.engine.clock))))
 }
 
 // tightest sets a zero quota to the policy that refused, or else the time-based one with least left.

@@ -53,27 +53,30 @@ func (x *Exchange) Body() []byte { return x.reply.body }
 
 // reply is a response under construction, in buffers that are used again.
 type reply struct {
-	status  int
+	status int
+	// headers lies in room, unless a hook has replaced it.
 	headers []HeaderField
 	body    []byte
-	block   textblock.Block
-	draft   []byte
+
+	room  [6]HeaderField
+	block textblock.Block
+	// The callers of a flood, of a calendar and of a bucket that is nearly full are mostly told the same times.
+	resetAt, retryAfter textblock.Memo
+	draft               []byte
 }
 
-func (r *reply) reset() { r.headers = r.headers[:0] }
+func (r *reply) reset() { r.headers = r.room[:0] }
 
-// add takes fields of one line three at a time, which is quicker than singly. An empty third is left out.
+// add takes fields of one line three at a time, which is quicker than singly, and
+// at most twice. An empty third is left out.
 func (r *reply) add(names *[3]string, first, second, third string) {
-	values := r.block.Three()
+	values, before := r.block.Three(), len(r.headers)
+	fields := (*[3]HeaderField)(r.room[before : before+3])
 	values[0], values[1], values[2] = first, second, third
-	before := len(r.headers)
-	if r.headers = slices.Grow(r.headers, 3)[:before+2]; third != "" {
-		r.headers = r.headers[:before+3]
-	}
-	fields := (*[3]HeaderField)(r.headers[before : before+3])
 	fields[0].Name, fields[0].Values = names[0], values[0:1:1]
 	fields[1].Name, fields[1].Values = names[1], values[1:2:2]
 	fields[2].Name, fields[2].Values = names[2], values[2:3:3]
+	r.headers = r.headers[:before+2+min(len(third), 1)]
 }
 
 var responseFields = [3]string{"Cache-Control", "Content-Type", "Retry-After"}
@@ -155,7 +158,7 @@ func (x *Exchange) reject() {
 	x.describeQuota()
 	retryAfter := ""
 	if !neverFits {
-		retryAfter = x.reply.block.Number(max(seconds(x.retryAfter), 1))
+		retryAfter = x.reply.block.Recall(&x.reply.retryAfter, max(seconds(x.retryAfter), 1))
 	}
 	x.reply.respond(p.response.status, p.response.contentType, body, retryAfter)
 	if p.hook != nil {

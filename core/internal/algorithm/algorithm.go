@@ -76,7 +76,7 @@ type Receipt struct {
 func (r *Rule) Advance(s *State, logs *Logs, limit, now int64) {
 	switch r.Kind {
 	case FixedWindow:
-		if s.Used == 0 || r.Calendar != nil || now-s.At >= r.Window {
+		if !r.Stands(s, now) {
 			r.advanceFixed(s, limit, now)
 		}
 	case SlidingWindow:
@@ -86,10 +86,15 @@ func (r *Rule) Advance(s *State, logs *Logs, limit, now int64) {
 	}
 }
 
+// Stands reports whether s is a fixed window that is still open. Advance has nothing to do for such a one.
+func (r *Rule) Stands(s *State, now int64) bool {
+	return r.Kind == FixedWindow && s.Used > 0 && r.Calendar == nil && now-s.At < r.Window
+}
+
 // Take charges cost, which the caller has found to fit.
 func (r *Rule) Take(s *State, logs *Logs, cost, now int64) Receipt {
 	if r.Kind == SlidingWindow {
-		return Receipt{At: r.takeSliding(s, logs, cost, now)}
+		return r.takeSliding(s, logs, cost, now)
 	}
 	s.Used += cost
 	return Receipt{At: s.At, Used: s.Used}

@@ -45,8 +45,7 @@ func (r *Rule) expire(s *State, log *Log, now int64) {
 	}
 }
 
-// takeSliding returns the start of the segment that it charged.
-func (r *Rule) takeSliding(s *State, logs *Logs, cost, now int64) int64 {
+func (r *Rule) takeSliding(s *State, logs *Logs, cost, now int64) Receipt {
 	index, _ := mulDiv(max(now-s.At, 0), r.Segments, 0, r.Window)
 	start := s.At
 	if index > 0 || s.Extra != 0 {
@@ -58,7 +57,7 @@ func (r *Rule) takeSliding(s *State, logs *Logs, cost, now int64) int64 {
 		}
 	}
 	s.Used += cost
-	return start
+	return Receipt{At: start}
 }
 
 func (r *Rule) untilSliding(s *State, logs *Logs, target, now int64) int64 {

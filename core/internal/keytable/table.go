@@ -75,17 +75,10 @@ func (t *Table) Keys() int64 { return t.keys.Load() }
 func (t *Table) Evictions() int64 { return t.evictions.Load() }
 
 func (t *Table) shardOf(hash uint64) *shard {
-	shards := t.shards.Load()
-	if shards == nil {
-		shards = t.makeShards()
+	if t.shards.Load() == nil {
+		t.shards.CompareAndSwap(nil, new([shardCount]shard))
 	}
-	return &shards[uint8(hash)]
-}
-
-//go:noinline
-func (t *Table) makeShards() *[shardCount]shard {
-	t.shards.CompareAndSwap(nil, new([shardCount]shard))
-	return t.shards.Load()
+	return &t.shards.Load()[hash%shardCount]
 }
 
 // admit adds a key to its locked shard, or returns nil if the table is full of
@@ -117,13 +110,8 @@ func (t *Table) forget(sh *shard, s *slot) {
 // as the next request may be of another tier; but a sliding window's log is
 // advanced in place, the same way for every tier, and the slot must keep step.
 func (sh *shard) current(s *slot, rule *algorithm.Rule, limit, now int64, state *algorithm.State) {
-	if s == nil {
-		*state = algorithm.State{}
-	} else {
-		*state = s.state
-	}
-	rule.Advance(state, &sh.logs, limit, now)
-	if rule.Kind == algorithm.SlidingWindow && s != nil {
+	*state = s.state
+	if rule.Advance(state, &sh.logs, limit, now); rule.Kind == algorithm.SlidingWindow {
 		s.state = *state
 	}
 }

@@ -57,14 +57,15 @@ func TakeAll(steps []*Step) {
 // look locks the key's shard, and finds out how the key stands.
 func (st *Step) look() {
 	sh := st.Table.shardOf(st.Hash)
+	st.shard, st.Result, st.NoRoom = sh, store.Result{}, false
 	sh.mu.Lock()
-	s := sh.find(st.Hash)
-	st.shard, st.slot = sh, s
-	st.Result, st.NoRoom = store.Result{}, false
-	if s != nil && s.has(markPenalised) {
-		st.BanLeft = max(sh.penalty(s).Until-st.Now, 0)
+	if st.slot = sh.find(st.Hash); st.slot == nil {
+		st.state = algorithm.State{}
+		st.Rule.Advance(&st.state, &sh.logs, st.Limit, st.Now)
+	} else if st.state = st.slot.state; st.slot.has(markPenalised) || !st.Rule.Stands(&st.state, st.Now) {
+		st.BanLeft = max(sh.penalty(st.slot).Until-st.Now, 0)
+		sh.current(st.slot, st.Rule, st.Limit, st.Now, &st.state)
 	}
-	sh.current(s, st.Rule, st.Limit, st.Now, &st.state)
 	st.Fits = st.BanLeft == 0 && st.Cost <= st.Limit-st.state.Used
 }
 

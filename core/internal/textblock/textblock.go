@@ -18,8 +18,8 @@ type Block struct {
 	textLeft, listsLeft uint
 }
 
-// threeDigits has, for each number, how many digits it has and then the digits, padded with zeros.
-var threeDigits = func() (table [1000][4]byte) {
+// triples has four bytes for each number below 1000: how many digits it has, and then three, padded with zeros.
+var triples = func() (table [1000][4]byte) {
 	for n := range table {
 		table[n] = [4]byte{byte(1 + min(n/10, 1) + min(n/100, 1)), byte('0' + n/100), byte('0' + n/10%10), byte('0' + n%10)}
 	}
@@ -28,17 +28,35 @@ var threeDigits = func() (table [1000][4]byte) {
 
 // Number returns n in decimal, or "0" if it is negative.
 func (b *Block) Number(n int64) string {
+	if n < 1000 {
+		triple := &triples[max(n, 0)]
+		return unsafe.String(&triple[(4-triple[0])&3], triple[0]) // the table never changes
+	}
 	if b.textLeft < numberRoom {
 		b.text, b.textLeft = new([textSize]byte), textSize
 	}
-	text, at, rest := b.text, b.textLeft, uint64(max(n, 0))
-	for rest >= 1000 {
+	text, end, rest := b.text[:], b.textLeft, uint64(n)
+	for ; rest >= 1000; end -= 3 {
 		higher := rest / 1000
-		*(*[4]byte)(text[at-4 : at]) = threeDigits[rest-higher*1000]
-		at, rest = at-3, higher
+		*(*[4]byte)(text[end-4 : end]) = triples[rest-higher*1000]
+		rest = higher
 	}
-	*(*[4]byte)(text[at-4 : at]) = threeDigits[rest]
-	return b.cut(at - uint(threeDigits[rest][0]))
+	*(*[4]byte)(text[end-4 : end]) = triples[rest]
+	return b.cut(end - uint(triples[rest][0]))
+}
+
+// Memo is the text of a number that often comes again. The zero value is ready.
+type Memo struct {
+	number int64
+	text   string
+}
+
+// Recall is Number, unless n is what the memo had last.
+func (b *Block) Recall(m *Memo, n int64) string {
+	if m.number != n || m.text == "" {
+		m.number, m.text = n, b.Number(n)
+	}
+	return m.text
 }
 
 // String returns a copy of text.
