@@ -62,7 +62,8 @@ func (x *Exchange) admit() {
 	}
 	for i := range x.claims {
 		if c := &x.claims[i]; shown || c.needsFinish() {
-			a.stakes = append(a.stakes, stake{record: c.record()})
+			a.stakes = append(a.stakes, stake{})
+			c.save(&a.stakes[len(a.stakes)-1].record)
 			a.needsStatus = a.needsStatus || c.policy.counted != nil
 		}
 	}

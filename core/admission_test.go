@@ -39,7 +39,9 @@ func TestAdmissionCoversEarlierMounts(t *testing.T) {
 		r := newRig(t, cfg, fresh())
 		require := must(r.Mount(core.MountConfig{Require: "login"}))
 		outer, inner := r.send(request{}), new(core.Exchange)
-		inner.Resume(outer.Trail())
+		var trail core.Trail
+		outer.SaveTrail(&trail)
+		inner.Resume(&trail)
 		outer.Reset()
 		r.mount.Decide(&outer.Exchange, &request{user: "someone else"})
 		equal(t, "outcome", require.Decide(inner, &request{}), core.Admitted)

@@ -42,6 +42,9 @@ type Exchange struct {
 	keys   []byte
 	// earlier holds what earlier mounts have charged.
 	earlier []record
+	// The first resumedRecords of them came from the Trail resumed.
+	resumed        *Trail
+	resumedRecords int
 
 	admission *Admission
 	hold      *Hold
@@ -175,7 +178,7 @@ func (x *Exchange) Hold() *Hold { return x.hold }
 // Reset readies the Exchange for another request. Admissions, Holds and Trails stay valid.
 func (x *Exchange) Reset() {
 	x.claims, x.earlier, x.keys = x.claims[:0], x.earlier[:0], x.keys[:0]
-	x.admission, x.hold = nil, nil
+	x.admission, x.hold, x.resumed, x.resumedRecords = nil, nil, nil, 0
 	if cap(x.keys) > 4096 { // one long key must not make every pooled Exchange large
 		x.keys = nil
 	}
@@ -185,41 +188,4 @@ func (x *Exchange) Reset() {
 	if x.stripe == 0 {
 		x.stripe = rand.Uint64()
 	}
-}
-
-// Trail is what later mounts and the handler need to know of a request, for an
-// adapter that cannot hand them the Exchange itself.
-type Trail struct {
-	engine    *Engine
-	charged   []record
-	identity  Identity
-	admission *Admission
-}
-
-// Trail returns the trail of an Admitted request, or nil if nothing could need it.
-func (x *Exchange) Trail() *Trail {
-	othersFollow := x.engine.mounts.Load() > 1 || len(x.earlier) > 0
-	if x.admission == nil && !othersFollow {
-		return nil
-	}
-	t := &Trail{engine: x.engine, identity: x.view.identity, admission: x.admission}
-	if othersFollow {
-		t.charged = appendRecords(append(make([]record, 0, len(x.earlier)+len(x.claims)), x.earlier...), x.claims)
-	}
-	return t
-}
-
-// Admission is Exchange.Admission. A nil Trail has none.
-func (t *Trail) Admission() *Admission {
-	if t == nil {
-		return nil
-	}
-	return t.admission
-}
-
-// Resume has a fresh Exchange go on from where an earlier mount left the request.
-func (x *Exchange) Resume(t *Trail) {
-	x.Reset()
-	x.engine, x.view.identity, x.admission = t.engine, t.identity, t.admission
-	x.earlier = append(x.earlier, t.charged...)
 }

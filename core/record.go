@@ -53,16 +53,17 @@ func (q *quota) resetAt(clock *timeline) int64 {
 	return at
 }
 
-func (c *claim) record() record {
-	return record{
-		quota: c.quota(), tier: c.tier, key: slices.Clone(c.Key), hash: c.Hash, cost: c.Cost, receipt: c.Receipt,
-		venue: c.venue, charged: c.charged, provisional: c.Provisional, overflow: c.Overflow,
-	}
+// save fills in a zero record.
+func (c *claim) save(r *record) {
+	c.describe(&r.quota)
+	r.tier, r.key, r.hash, r.cost, r.receipt = c.tier, slices.Clone(c.Key), c.Hash, c.Cost, c.Receipt
+	r.venue, r.charged, r.provisional, r.overflow = c.venue, c.charged, c.Provisional, c.Overflow
 }
 
 func appendRecords(records []record, claims []claim) []record {
 	for i := range claims {
-		records = append(records, claims[i].record())
+		records = append(records, record{})
+		claims[i].save(&records[len(records)-1])
 	}
 	return records
 }

@@ -21,10 +21,10 @@ func From(c echo.Context) *core.Admission {
 	return nethttp.AdmissionOf(c.Request())
 }
 
-type flight = nethttp.Flight[*echo.Response, echo.Context]
+type flight = nethttp.Flight[echo.Response, echo.Context]
 
 // The key is the response, as programs wrap the context in types of their own.
-var flights nethttp.Flights[*echo.Response, echo.Context]
+var flights nethttp.Flights[echo.Response, echo.Context]
 
 func handler(l *limiter) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
@@ -35,7 +35,7 @@ func handler(l *limiter) echo.MiddlewareFunc {
 func serve(l *limiter, c echo.Context, next echo.HandlerFunc) error {
 	response := c.Response()
 	f := flights.Enter(response, c, c.Request())
-	defer flights.Leave(f)
+	defer f.Leave()
 	x := &f.Exchange
 	if outcome := l.Decide(&f.Visit.Visit, request{f}); outcome == core.Refused && l.Reject != nil {
 		return reject(c, l.Reject, nethttp.Rejection(response, x))

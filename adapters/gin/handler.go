@@ -17,19 +17,21 @@ func From(c *gin.Context) *core.Admission {
 		return value.(*core.Admission)
 	}
 	// HandleContext clears the keys, and may lead to a route with no middleware to set them again.
-	f := flights.Enter(c, c, c.Request)
-	defer flights.Leave(f)
-	return f.Exchange.Admission()
+	if f := flights.Rejoin(c, c.Request); f != nil {
+		defer f.Leave()
+		return f.Exchange.Admission()
+	}
+	return nethttp.AdmissionOf(c.Request)
 }
 
-type flight = nethttp.Flight[*gin.Context, *gin.Context]
+type flight = nethttp.Flight[gin.Context, *gin.Context]
 
-var flights nethttp.Flights[*gin.Context, *gin.Context]
+var flights nethttp.Flights[gin.Context, *gin.Context]
 
 func handler(l *limiter) gin.HandlerFunc {
 	return func(c *gin.Context) {
 		f := flights.Enter(c, c, c.Request)
-		defer flights.Leave(f)
+		defer f.Leave()
 		x := &f.Exchange
 		switch outcome := l.Decide(&f.Visit.Visit, request{f}); {
 		case outcome == core.Admitted:

@@ -38,7 +38,7 @@ func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	v.HTTP, v.Context = r, r
 	x := &v.Exchange
 	if earlier := nethttp.PassageOf(r); earlier != nil {
-		x.Resume(earlier.Trail)
+		x.Resume(&earlier.Trail)
 		v.Lent = earlier.Lent
 	}
 	if outcome := l.Decide(&v.Visit, v); outcome != core.Admitted {
@@ -51,22 +51,31 @@ func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	nethttp.SetHeaders(w.Header(), x.Headers())
-	hold, trail, lent := x.Hold(), x.Trail(), v.Lent
+	hold, onward := x.Hold(), r
+	if x.NeedsTrail() {
+		onward = &nethttp.NewPassage(r, x, v.Lent).Request
+	}
 	recycle(v)
+	if hold == nil && onward == r {
+		l.next.ServeHTTP(w, r)
+	} else {
+		l.accompany(w, r, onward, hold)
+	}
+}
 
-	if trail != nil {
-		onward := &nethttp.NewPassage(r, trail, lent).Request
+// accompany runs the handler on the onward request, and does what is left when it ends.
+func (l *limited) accompany(w http.ResponseWriter, r, onward *http.Request, hold *core.Hold) {
+	if onward != r {
 		defer copyBack(r, onward)
-		r = onward
 	}
 	if hold == nil {
-		l.next.ServeHTTP(w, r)
+		l.next.ServeHTTP(w, onward)
 		return
 	}
 	ending, w := nethttp.Watch(w, r, hold)
 	returned := false
 	defer ending.FinishUnless(&returned)
-	l.next.ServeHTTP(w, r)
+	l.next.ServeHTTP(w, onward)
 	returned = true
 	ending.Returned(r.Context())
 }

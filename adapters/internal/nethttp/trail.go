@@ -13,7 +13,7 @@ import (
 // that a request has passed. Plain net/http has no other place for that.
 type Passage struct {
 	context.Context
-	Trail *core.Trail
+	Trail core.Trail
 	Lent  *gate.Identifier[*http.Request]
 	// Request is the one to hand on. It has the Passage for its context.
 	Request http.Request
@@ -25,12 +25,13 @@ type passageKey struct{}
 // anyPassage spares the programs that never make a Passage the search for one.
 var anyPassage atomic.Bool
 
-// NewPassage returns a Passage on top of r's context.
-func NewPassage(r *http.Request, trail *core.Trail, lent *gate.Identifier[*http.Request]) *Passage {
+// NewPassage returns a Passage on top of r's context, for a request that x has admitted.
+func NewPassage(r *http.Request, x *core.Exchange, lent *gate.Identifier[*http.Request]) *Passage {
 	if !anyPassage.Load() {
 		anyPassage.Store(true)
 	}
-	p := &Passage{Context: r.Context(), Trail: trail, Lent: lent, uri: r.RequestURI}
+	p := &Passage{Context: r.Context(), Lent: lent, uri: r.RequestURI}
+	x.SaveTrail(&p.Trail)
 	p.Request = *r.WithContext(p)
 	return p
 }

@@ -3,7 +3,6 @@ package bodyfield
 import (
 	"bytes"
 	"encoding/json"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/penstock-go/penstock/core/internal/scalar"
@@ -19,31 +18,36 @@ type cursor struct {
 
 // peek moves to the next token and returns its first byte.
 func (c *cursor) peek() byte {
-	for c.text[c.at] <= ' ' || c.text[c.at] == ',' || c.text[c.at] == ':' {
-		c.at++
+	for i, b := range c.text[c.at:] {
+		if b > ' ' && b != ',' && b != ':' {
+			c.at += i
+			return b
+		}
 	}
-	return c.text[c.at]
+	return 0
 }
 
 // next returns the next token: a bracket, a string with its quotes, or a bare scalar.
 func (c *cursor) next() []byte {
 	first := c.peek()
-	start := c.at
-	switch c.at++; first {
+	rest, length := c.text[c.at:], 1
+	switch first {
 	case '{', '}', '[', ']':
 	case '"':
-		for ; c.text[c.at] != '"'; c.at++ {
-			if c.text[c.at] == '\\' {
-				c.at++
+		for escaped := true; escaped; {
+			length += bytes.IndexByte(rest[length:], '"') + 1
+			escaped = false
+			for i := length - 2; rest[i] == '\\'; i-- {
+				escaped = !escaped
 			}
 		}
-		c.at++
 	default:
-		for c.at < len(c.text) && strings.IndexByte(",]} \t\r\n", c.text[c.at]) < 0 {
-			c.at++
+		for length < len(rest) && rest[length] > ' ' && rest[length] != ',' && rest[length] != ']' && rest[length] != '}' {
+			length++
 		}
 	}
-	return c.text[start:c.at]
+	c.at += length
+	return rest[:length]
 }
 
 func (c *cursor) skipValue() {
@@ -103,7 +107,11 @@ func (f *finding) inJSON(c *cursor, path string, inPlace bool) {
 }
 
 func (f *finding) inMember(c *cursor, path string, inPlace bool) {
-	name := unquote(c.next())
+	token := c.next()
+	name := token[1 : len(token)-1]
+	if bytes.IndexByte(name, '\\') >= 0 { // invalid UTF-8 can stay: EqualFold reads it as encoding/json does
+		name = unquote(token)
+	}
 	for end := range len(path) + 1 {
 		if (end == len(path) || path[end] == '.') && bytes.EqualFold(name, []byte(path[:end])) {
 			f.inJSON(c, path[min(end+1, len(path)):], inPlace && string(name) == path[:end])
