@@ -37,7 +37,7 @@ func drawChart(comparisons []comparison) []byte {
 			svg = fmt.Appendf(svg, "<rect x=\"%d\" y=\"%d\" width=\"%.1f\" height=\"13\" fill=\"%s\"/>\n", labelWidth, y, width, []string{"#0969da", "#afb8c1"}[j])
 			svg = fmt.Appendf(svg, "<text x=\"%.1f\" y=\"%d\" font-size=\"11\">%.0f ns, %s</text>\n", labelWidth+width+6, y+11, bar.ns, caseLabels.Replace(bar.contender))
 		}
-		svg = fmt.Appendf(svg, "<text x=\"%d\" y=\"%d\" text-anchor=\"end\" font-weight=\"bold\">%.1fx</text>\n", chartWidth-14, top+18, c.ratio())
+		svg = fmt.Appendf(svg, "<text x=\"%d\" y=\"%d\" text-anchor=\"end\" font-weight=\"bold\">%.1fx</text>\n", chartWidth-14, top+18, median(c.ratios()))
 	}
 	return append(svg, "</svg>\n"...)
 }

@@ -13,21 +13,33 @@ import (
 	"regexp"
 )
 
-// suite is a set of benchmarks that are run and shown alike.
+// suite is a set of benchmarks that are shown alike.
 type suite struct {
-	name, pattern, benchtime string
-	rounds                   int
-	print                    func(*results)
+	name  string
+	parts []part
+	print func(*results)
+}
+
+// part is what one process runs in a round. Some peers never let go of their keys,
+// which would slow the garbage collections of whoever came after them.
+type part struct {
+	pattern, benchtime string
+	rounds             int
 }
 
 var suites = []suite{
-	{"peers", "^Benchmark(Admitted|Refused|Keyed|KeyedParallel)$", "100ms", 9, printComparisons},
-	{"redis", "^BenchmarkRedis$", "500ms", 5, printComparisons},
-	{"sockets", "^BenchmarkSockets$", "1s", 5, printFigures},
-	{"features", "^Benchmark(Feature|Algorithm|Queue)$", "50ms", 5, printGrids},
-	{"memory", "^Benchmark(Memory|Flood)$", "1x", 3, printFigures},
-	{"stalls", "^BenchmarkStall$", "1x", 7, printFigures},
-	{"idle", "^BenchmarkIdle$", "1x", 1, printFigures},
+	{"peers", []part{
+		{"^Benchmark(Admitted|Refused)$", "40ms", 25},
+		{"^BenchmarkKeyed$/^(1|10000)_keys$", "40ms", 25},
+		{"^BenchmarkKeyed$/^1000000_keys$", "200ms", 7},
+		{"^BenchmarkKeyedParallel$", "40ms", 25},
+	}, printComparisons},
+	{"redis", []part{{"^BenchmarkRedis$", "500ms", 5}}, printComparisons},
+	{"sockets", []part{{"^BenchmarkSockets$", "300ms", 21}}, printFigures},
+	{"features", []part{{"^BenchmarkFeature$", "15ms", 11}, {"^Benchmark(Algorithm|Queue)$", "50ms", 5}}, printGrids},
+	{"memory", []part{{"^Benchmark(Memory|Flood)$", "1x", 3}}, printFigures},
+	{"stalls", []part{{"^BenchmarkStall$", "1x", 11}}, printFigures},
+	{"idle", []part{{"^BenchmarkIdle$", "1x", 1}}, printFigures},
 }
 
 func main() {
@@ -54,21 +66,30 @@ func run(only *regexp.Regexp, chart string) error {
 			continue
 		}
 		var all results
-		for round := range s.rounds {
-			log.Printf("%s: round %d of %d", s.name, round+1, s.rounds)
-			out, err := exec.Command(binary, "-test.run", "^$", "-test.bench", s.pattern, "-test.benchtime", s.benchtime).CombinedOutput()
-			if err != nil {
-				return fmt.Errorf("%s: %w\n%s", s.name, err, out)
+		for _, p := range s.parts {
+			if err := p.run(binary, &all); err != nil {
+				return err
 			}
-			all.read(bytes.NewReader(out))
 		}
-		fmt.Printf("\n## %s (medians of %d rounds)\n\n", s.name, s.rounds)
+		fmt.Printf("\n## %s\n\n", s.name)
 		s.print(&all)
 		if s.name == "peers" && chart != "" {
 			if err := os.WriteFile(chart, drawChart(all.comparisons()), 0o644); err != nil {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+func (p part) run(binary string, into *results) error {
+	log.Printf("%d rounds of %s", p.rounds, p.pattern)
+	for range p.rounds {
+		out, err := exec.Command(binary, "-test.run", "^$", "-test.bench", p.pattern, "-test.benchtime", p.benchtime).CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("%s: %w\n%s", p.pattern, err, out)
+		}
+		into.read(bytes.NewReader(out))
 	}
 	return nil
 }

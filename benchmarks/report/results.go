@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"io"
 	"path"
 	"slices"
@@ -46,24 +47,33 @@ func (r *results) read(output io.Reader) {
 	}
 }
 
-// median is 0 for what was not measured.
-func (r *results) median(name, unit string) float64 {
-	sorted := slices.Sorted(slices.Values(r.samples[name][unit]))
-	if len(sorted) == 0 {
+// quantile is 0 for what was not measured.
+func quantile(samples []float64, q float64) float64 {
+	if len(samples) == 0 {
 		return 0
 	}
-	return sorted[len(sorted)/2]
+	return slices.Sorted(slices.Values(samples))[int(q*float64(len(samples)-1)+0.5)]
 }
+
+func median(samples []float64) float64 { return quantile(samples, 0.5) }
 
 // figure is a contender's cost, beyond that of the same case with no limiter.
 type figure struct {
 	contender       string
 	ns, allocations float64
+	rounds          []float64
 }
 
 func (r *results) figure(name string) figure {
-	over := func(unit string) float64 { return r.median(name, unit) - r.median(path.Dir(name)+"/"+baseline, unit) }
-	return figure{path.Base(name), over(timeUnit), over("allocs/op")}
+	added := func(unit string) []float64 {
+		rounds := slices.Clone(r.samples[name][unit])
+		for i, without := range r.samples[path.Dir(name)+"/"+baseline][unit] {
+			rounds[i] -= without
+		}
+		return rounds
+	}
+	rounds := added(timeUnit)
+	return figure{path.Base(name), median(rounds), median(added("allocs/op")), rounds}
 }
 
 // comparison is Penstock and its peers, fastest first, in one case.
@@ -73,7 +83,14 @@ type comparison struct {
 	peers []figure
 }
 
-func (c comparison) ratio() float64 { return c.peers[0].ns / c.ours.ns }
+// ratios compares within each round, as the machine's speed changes between them.
+func (c comparison) ratios() []float64 {
+	ratios := slices.Clone(c.peers[0].rounds)
+	for i := range ratios {
+		ratios[i] /= c.ours.rounds[i]
+	}
+	return ratios
+}
 
 func (r *results) comparisons() (all []comparison) {
 	for _, name := range r.names {
@@ -87,7 +104,7 @@ func (r *results) comparisons() (all []comparison) {
 				c.peers = append(c.peers, r.figure(peer))
 			}
 		}
-		slices.SortFunc(c.peers, func(a, b figure) int { return int(a.ns - b.ns) })
+		slices.SortFunc(c.peers, func(a, b figure) int { return cmp.Compare(a.ns, b.ns) })
 		all = append(all, c)
 	}
 	return all

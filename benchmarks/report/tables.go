@@ -18,7 +18,7 @@ func printHead(cells ...string) {
 func (f figure) String() string { return fmt.Sprintf("%.0f ns, %.0f", f.ns, f.allocations) }
 
 func printComparisons(r *results) {
-	printHead("Case", "Penstock (time, allocations)", "Fastest peer", "Ratio", "Other peers (ns)")
+	printHead("Case", "Penstock (time, allocations)", "Fastest peer", "Ratio (quartiles)", "Other peers (ns)")
 	for _, c := range r.comparisons() {
 		if len(c.peers) == 0 {
 			printRow(c.name, c.ours.String(), "", "", "")
@@ -28,7 +28,9 @@ func printComparisons(r *results) {
 		for _, peer := range c.peers[1:] {
 			others = append(others, fmt.Sprintf("%s %.0f", peer.contender, peer.ns))
 		}
-		printRow(c.name, c.ours.String(), c.peers[0].contender+" "+c.peers[0].String(), fmt.Sprintf("%.2fx", c.ratio()), strings.Join(others, ", "))
+		ratios := c.ratios()
+		ratio := fmt.Sprintf("%.2fx (%.2f to %.2f)", median(ratios), quantile(ratios, 0.25), quantile(ratios, 0.75))
+		printRow(c.name, c.ours.String(), c.peers[0].contender+" "+c.peers[0].String(), ratio, strings.Join(others, ", "))
 	}
 }
 
@@ -52,12 +54,12 @@ func printGrids(r *results) {
 
 // printFigures shows what a benchmark reported itself or, if nothing, its time.
 func printFigures(r *results) {
-	printHead("Case", "Median (largest)")
+	printHead("Case", "Median (least to most)")
 	for _, name := range r.names {
 		var figures []string
 		for _, unit := range slices.Sorted(maps.Keys(r.samples[name])) {
-			if unit != timeUnit || len(r.samples[name]) == 1 {
-				figures = append(figures, fmt.Sprintf("%.2f (%.2f) %s", r.median(name, unit), slices.Max(r.samples[name][unit]), unit))
+			if samples := r.samples[name][unit]; unit != timeUnit || len(r.samples[name]) == 1 {
+				figures = append(figures, fmt.Sprintf("%.2f (%.2f to %.2f) %s", median(samples), slices.Min(samples), slices.Max(samples), unit))
 			}
 		}
 		printRow(name, strings.Join(figures, "; "))
