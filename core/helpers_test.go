@@ -141,9 +141,9 @@ func (c *call) status() int {
 
 func (c *call) header(name string) string {
 	c.status()
-	for _, line := range c.Headers() {
-		if strings.EqualFold(line.Name, name) {
-			return line.Values[0]
+	for field, lines := range c.Headers {
+		if strings.EqualFold(field, name) {
+			return lines[0]
 		}
 	}
 	return ""

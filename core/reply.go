@@ -2,14 +2,10 @@ package core
 
 import (
 	"encoding/json"
-	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/penstock-go/penstock/core/internal/expr"
-	"github.com/penstock-go/penstock/core/internal/textblock"
 	"github.com/penstock-go/penstock/core/store"
 )
 
@@ -34,16 +30,6 @@ type Rejection struct {
 	Request    Request
 }
 
-// HeaderField replaces what a response has under a name, which is in canonical
-// form. Values has at least one line, and is the response's to keep.
-type HeaderField struct {
-	Name   string
-	Values []string
-}
-
-// Headers returns the fields for the response, in a slice that is valid until the Exchange is next used.
-func (x *Exchange) Headers() []HeaderField { return x.reply.headers }
-
 // Status is that of the response to a Refused or Failed request.
 func (x *Exchange) Status() int { return x.reply.status }
 
@@ -54,29 +40,8 @@ func (x *Exchange) Body() []byte { return x.reply.body }
 // reply is a response under construction, in buffers that are used again.
 type reply struct {
 	status int
-	// headers lies in room, unless a hook has replaced it.
-	headers []HeaderField
-	body    []byte
-
-	room  [6]HeaderField
-	block textblock.Block
-	// The callers of a flood, of a calendar and of a bucket that is nearly full are mostly told the same times.
-	resetAt, retryAfter textblock.Memo
-	draft               []byte
-}
-
-func (r *reply) reset() { r.headers = r.room[:0] }
-
-// add takes fields of one line three at a time, which is quicker than singly, and
-// at most twice. An empty third is left out.
-func (r *reply) add(names *[3]string, first, second, third string) {
-	values, before := r.block.Three(), len(r.headers)
-	fields := (*[3]HeaderField)(r.room[before : before+3])
-	values[0], values[1], values[2] = first, second, third
-	fields[0].Name, fields[0].Values = names[0], values[0:1:1]
-	fields[1].Name, fields[1].Values = names[1], values[1:2:2]
-	fields[2].Name, fields[2].Values = names[2], values[2:3:3]
-	r.headers = r.headers[:before+2+min(len(third), 1)]
+	header
+	body []byte
 }
 
 var responseFields = [3]string{"Cache-Control", "Content-Type", "Retry-After"}
@@ -190,12 +155,10 @@ func (t *ticket) violated() (names []string) {
 func (x *Exchange) Rejection() *Rejection {
 	c := &x.claims[x.culprit]
 	r := &Rejection{
-		Status: x.reply.status, Header: make(http.Header, len(x.reply.headers)), Body: slices.Clone(x.reply.body),
+		Status: x.reply.status, Header: make(http.Header), Body: slices.Clone(x.reply.body),
 		Policy: c.policy.name, Reason: c.reason, Policies: x.violated(), RetryAfter: knownWait(x.retryAfter), Request: &x.view,
 	}
-	for _, field := range x.reply.headers {
-		r.Header[field.Name] = slices.Clone(field.Values)
-	}
+	x.SetHeaders(r.Header)
 	return r
 }
 
@@ -206,20 +169,9 @@ func knownWait(wait int64) time.Duration {
 	return time.Duration(wait)
 }
 
-// oneLine keeps a caller's text that a hook put in a header from starting another.
-var oneLine = strings.NewReplacer("\r", " ", "\n", " ", "\x00", " ")
-
 func (r *reply) replace(with *Rejection) {
-	r.reset()
 	if r.body = with.Body; with.Status >= 200 && with.Status <= 599 {
 		r.status = with.Status
 	}
-	for _, name := range slices.Sorted(maps.Keys(with.Header)) {
-		if values := slices.Clone(with.Header[name]); expr.IsToken(name) && len(values) > 0 {
-			for i := range values {
-				values[i] = oneLine.Replace(values[i])
-			}
-			r.headers = append(r.headers, HeaderField{http.CanonicalHeaderKey(name), values})
-		}
-	}
+	r.header.replace(with.Header)
 }

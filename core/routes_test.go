@@ -2,10 +2,10 @@ package core_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/penstock-go/penstock/core"
 )
@@ -100,29 +100,40 @@ func TestParameterThatRoutersReadDifferently(t *testing.T) {
 	}
 }
 
-// A route with one plain policy is staked by a shorter way. An exempt_when that
-// never holds sends the same requests the long way.
-func TestPlainRoutesAgreeWithTheLongWay(t *testing.T) {
-	for _, p := range []core.Policy{
-		{Algorithm: perMinute(2)},
-		{Algorithm: perMinute(5), Cost: core.Int(2), Key: core.Param("id")},
-		{Algorithm: perMinute(2), Key: core.Query("k"), Ban: []time.Duration{time.Hour}},
-		{Algorithm: perMinute(2), LimitFrom: core.Number(core.Query("k"), core.Int(3)), CountStatus: []string{"401"}},
-		{Algorithm: perMinute(2), Estimate: core.Int(1), BeforeAuth: true},
-		{Algorithm: core.Concurrency{Limit: 2}, Key: core.Everyone(), Queue: core.Queue{Limit: 1}},
-	} {
-		p.Name = "p"
-		cfg := core.Config{Policies: []core.Policy{p}, Routes: []core.Route{{Pattern: "/a/:id", Policies: []string{"p"}}}}
-		short := newRig(t, cfg)
-		cfg.ExemptWhen = core.Bool(false)
-		long := newRig(t, cfg)
-		for i := range 30 {
-			q := request{target: []string{"/a/1", "/A/1/", "/a/2?k=1", "/a/1?k=1&k=2", "/b"}[i%5], user: []string{"", "ann"}[i%2]}
-			answer := func(r *rig) string {
-				c := r.send(q)
-				return fmt.Sprintf("%d %v, admission %t, hold %t", c.status(), c.Headers(), c.Admission() != nil, c.Hold() != nil)
+// What applies to the commonest paths is worked out at load. A dot in the last
+// segment makes no difference to any route, but has it worked out for the request.
+func TestBindingAtLoadAgreesWithBindingForTheRequest(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	policies := []core.Policy{
+		{Name: "always"}, {Name: "other"}, {Name: "shadow", Mode: core.Shadow},
+		{Name: "sometimes", When: core.Equal(core.Query("k"), core.Text("1"))},
+	}
+	for i := range policies {
+		policies[i].Algorithm = perMinute(1)
+	}
+	someNames := func() (names []string) {
+		for _, i := range random.Perm(len(policies))[:random.IntN(3)] {
+			names = append(names, policies[i].Name)
+		}
+		return names
+	}
+	for range 200 {
+		cfg := core.Config{Policies: policies, Global: someNames()}
+		for _, pattern := range []string{"/*", "POST /*", "/a/*", "GET /a/*", "/a/:id", "POST /a/:id", "/:any/:id", "/b/:id"} {
+			if kind := random.IntN(6); kind == 0 {
+				cfg.Routes = append(cfg.Routes, core.Route{Pattern: pattern, Exempt: true})
+			} else if kind < 4 {
+				cfg.Routes = append(cfg.Routes, core.Route{Pattern: pattern, Policies: someNames(), Inherit: kind == 1})
 			}
-			equal(t, fmt.Sprintf("%+v: request %d", p.Algorithm, i), answer(short), answer(long))
+		}
+		r := newRig(t, cfg)
+		for _, method := range []string{"GET", "POST", "PUT"} {
+			for _, target := range []string{"/%s", "/a/%s", "/a/%s?k=1", "/b/%s", "/b/%s?k=1"} {
+				explain := func(segment string) string {
+					return fmt.Sprintf("%+v", r.Explain(&request{method: method, target: fmt.Sprintf(target, segment)}))
+				}
+				equal(t, fmt.Sprintf("%s %s under %+v", method, target, cfg.Routes), explain("x7"), explain("x.7"))
+			}
 		}
 	}
 }

@@ -43,7 +43,7 @@ func serve(l *limiter, c echo.Context, next echo.HandlerFunc) error {
 		nethttp.Respond(response, x)
 		return nil
 	}
-	nethttp.SetHeaders(response.Header(), x.Headers())
+	x.SetHeaders(response.Header())
 	if admission := x.Admission(); admission != nil {
 		c.Set(admissionKey, admission)
 	}

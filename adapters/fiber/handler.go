@@ -38,11 +38,15 @@ func handler(l *limiter) fiber.Handler {
 		v.Context = c
 		x := &v.Exchange
 		outcome := l.Decide(&v.Visit, v)
-		if outcome == core.Refused && l.Reject != nil {
-			setHeaders(&ctx.Response.Header, gate.ForRejectHandler(x.Headers()))
+		ownRejection := outcome == core.Refused && l.Reject != nil
+		for name, lines := range x.Headers {
+			if !ownRejection || gate.PrecedesRejectHandler(name) {
+				setHeader(&ctx.Response.Header, name, lines)
+			}
+		}
+		if ownRejection {
 			return l.Reject(c.Status(x.Status()), x.Rejection())
 		}
-		setHeaders(&ctx.Response.Header, x.Headers())
 		if outcome != core.Admitted {
 			return c.Status(x.Status()).Send(x.Body())
 		}
@@ -62,16 +66,13 @@ func leave(ctx *fasthttp.RequestCtx, v *visit) {
 	visits.Put(v)
 }
 
-func setHeaders(header *fasthttp.ResponseHeader, fields []core.HeaderField) {
-	for i := range fields {
-		name, values := fields[i].Name, fields[i].Values
-		if name == fiber.HeaderContentType {
-			header.SetContentType(values[0])
-		} else {
-			header.SetCanonical(utils.UnsafeBytes(name), utils.UnsafeBytes(values[0])) // which copies both
-		}
-		for _, value := range values[1:] {
-			header.Add(name, value)
-		}
+func setHeader(header *fasthttp.ResponseHeader, name string, lines []string) {
+	if name == fiber.HeaderContentType {
+		header.SetContentType(lines[0]) // spares SetCanonical's search for it
+	} else {
+		header.SetCanonical(utils.UnsafeBytes(name), utils.UnsafeBytes(lines[0])) // which copies both
+	}
+	for _, line := range lines[1:] {
+		header.Add(name, line)
 	}
 }

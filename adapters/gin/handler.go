@@ -49,7 +49,7 @@ func handler(l *limiter) gin.HandlerFunc {
 
 func admit(c *gin.Context, f *flight) {
 	x := &f.Exchange
-	nethttp.SetHeaders(c.Writer.Header(), x.Headers())
+	x.SetHeaders(c.Writer.Header())
 	if admission := x.Admission(); admission != nil {
 		c.Set(admissionKey{}, admission)
 	}

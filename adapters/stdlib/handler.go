@@ -50,7 +50,7 @@ func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		recycle(v)
 		return
 	}
-	nethttp.SetHeaders(w.Header(), x.Headers())
+	x.SetHeaders(w.Header())
 	hold, onward := x.Hold(), r
 	if x.NeedsTrail() {
 		onward = &nethttp.NewPassage(r, x, v.Lent).Request

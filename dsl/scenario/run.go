@@ -187,9 +187,7 @@ func (w *world) proceed(f *flight, outcome core.Outcome) {
 		return
 	}
 	f.waited += x.Waited()
-	for _, field := range x.Headers() {
-		f.header[field.Name] = field.Values
-	}
+	x.SetHeaders(f.header)
 	if hold := x.Hold(); hold != nil {
 		f.holds = append(f.holds, hold)
 	}

@@ -146,16 +146,9 @@ func wait(x *core.Exchange, r Request) core.Outcome {
 	return x.Wait(ctx)
 }
 
-// ForRejectHandler returns the fields to set before a reject handler runs. The
-// Content-Type is left out, as frameworks do not replace one that is there.
-func ForRejectHandler(fields []core.HeaderField) (kept []core.HeaderField) {
-	for _, field := range fields {
-		if field.Name != "Content-Type" {
-			kept = append(kept, field)
-		}
-	}
-	return kept
-}
+// PrecedesRejectHandler reports whether a field is set before a reject handler runs. The
+// Content-Type is not, as frameworks do not replace one that is there.
+func PrecedesRejectHandler(name string) bool { return name != "Content-Type" }
 
 // IsFinal reports whether a status ends the headers of a response.
 func IsFinal(status int) bool {
