@@ -27,9 +27,11 @@ type flight = nethttp.Flight[echo.Response, echo.Context]
 var flights nethttp.Flights[echo.Response, echo.Context]
 
 func handler(l *limiter) echo.MiddlewareFunc {
-	return func(next echo.HandlerFunc) echo.HandlerFunc {
+	wrap := func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error { return serve(l, c, next) }
 	}
+	known := new(wrappers)
+	return func(next echo.HandlerFunc) echo.HandlerFunc { return known.around(next, wrap) }
 }
 
 func serve(l *limiter, c echo.Context, next echo.HandlerFunc) error {
