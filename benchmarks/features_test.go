@@ -86,6 +86,12 @@ func features() []feature {
 		},
 		{name: "10000_routes", file: plainWith() + manyRoutes(10_000)},
 		{name: "overlapping_routes", file: plainWith() + "route \"/*\" { policies = [policy.p] }\nroute \"/api/*\" { policies = [policy.p] }"},
+		{name: "rest_route", file: policy("p", hourly(plenty)) + `route "/api/*" { policies = [policy.p] }`},
+		{name: "inner_parameter", file: policy("p", hourly(plenty)) + strings.ReplaceAll(serviceRoutes("policy.p"), "/api/", "/:version/")},
+		{name: "uuid_in_path", file: plainWith(), edit: func(caller int, r *http.Request) {
+			r.URL.Path = fmt.Sprintf("/api/orders/%08x-7c1e-4b8a-9f3d-2a6e5c0b41d7", caller)
+		}},
+		{name: "global_and_route", file: "global = [policy.q]\n" + policy("q", algorithms[1].hcl) + plainWith()},
 		{name: "escaped_path", file: plainWith(), edit: func(caller int, r *http.Request) {
 			r.URL.Path = fmt.Sprintf("/api/users/café%d", caller)
 		}},

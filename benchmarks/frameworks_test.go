@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -64,7 +65,9 @@ func serveHTTP(h http.Handler, t traffic) server {
 	}
 	requests := make([]prepared, len(t.requests))
 	for i, r := range t.requests {
-		requests[i] = prepared{packed(r.RemoteAddr), packed(r.URL.RequestURI()), packed(r.URL.Path), packed(r.URL.RawQuery), r.Header}
+		peer, uri := packed(r.RemoteAddr), packed(r.URL.RequestURI())
+		u := must(url.ParseRequestURI(uri))
+		requests[i] = prepared{peer, uri, u.Path, u.RawQuery, r.Header}
 	}
 	w, body := &recorder{header: make(http.Header)}, bytes.NewReader(nil)
 	r, readCloser := httptest.NewRequest(http.MethodGet, "/", nil), io.NopCloser(body)

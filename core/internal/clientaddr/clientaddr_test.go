@@ -1,6 +1,7 @@
 package clientaddr
 
 import (
+	"encoding/binary"
 	"net/netip"
 	"testing"
 )
@@ -76,4 +77,34 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("read as %v", quick)
 		}
 	})
+}
+
+func TestTrustsAgreesWithPrefixContains(t *testing.T) {
+	for bits := range 33 {
+		trusted := netip.PrefixFrom(netip.MustParseAddr("203.0.113.77"), bits)
+		var p Proxies
+		if err := p.Add(trusted.String()); err != nil {
+			t.Fatal(err)
+		}
+		for flipped := range 33 {
+			var octets [4]byte
+			binary.BigEndian.PutUint32(octets[:], asNumber(trusted.Addr())^1<<flipped)
+			if addr := netip.AddrFrom4(octets); p.Trusts(addr) != trusted.Contains(addr) {
+				t.Errorf("%v in %v: got %t", addr, trusted, p.Trusts(addr))
+			}
+		}
+		if p.Trusts(netip.IPv6Loopback()) || p.Trusts(netip.Addr{}) {
+			t.Errorf("%v covers a peer that has no IPv4 address", trusted)
+		}
+	}
+}
+
+func TestIsNearbyKnowsEveryFirstByte(t *testing.T) {
+	for first := range 256 {
+		for _, second := range []byte{0, 16, 168} {
+			if addr := netip.AddrFrom4([4]byte{byte(first), second, 0, 1}); IsNearby(addr) != (addr.IsPrivate() || addr.IsLoopback()) {
+				t.Errorf("%v: got %t", addr, IsNearby(addr))
+			}
+		}
+	}
 }

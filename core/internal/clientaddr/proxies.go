@@ -1,6 +1,8 @@
 package clientaddr
 
 import (
+	"encoding/binary"
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
@@ -8,8 +10,17 @@ import (
 
 // Proxies is the set of peers whose forwarding header is believed. The zero value trusts nobody.
 type Proxies struct {
-	ranges []netip.Prefix
-	unix   bool
+	// IPv4 ranges are kept as numbers, which is several times quicker to search than Prefix.Contains.
+	ipv4 []span
+	ipv6 []netip.Prefix
+	unix bool
+}
+
+type span struct{ first, beyondFirst uint32 }
+
+func asNumber(ipv4 netip.Addr) uint32 {
+	octets := ipv4.As4()
+	return binary.BigEndian.Uint32(octets[:])
 }
 
 // Add trusts what ParseRanges reads, or "unix".
@@ -19,16 +30,27 @@ func (p *Proxies) Add(text string) error {
 		return nil
 	}
 	ranges, err := ParseRanges(text)
-	p.ranges = append(p.ranges, ranges...)
+	for _, r := range ranges {
+		if r.Addr().Is4() {
+			p.ipv4 = append(p.ipv4, span{asNumber(r.Addr()), math.MaxUint32 >> r.Bits()})
+		} else {
+			p.ipv6 = append(p.ipv6, r)
+		}
+	}
 	return err
 }
 
 // Trusts reports whether addr is a trusted proxy. The zero Addr is a unix socket's peer.
 func (p *Proxies) Trusts(addr netip.Addr) bool {
-	if !addr.IsValid() {
-		return p.unix
+	if !addr.Is4() {
+		return (p.unix && !addr.IsValid()) || Within(addr, p.ipv6)
 	}
-	return len(p.ranges) > 0 && Within(addr, p.ranges)
+	for _, s := range p.ipv4 {
+		if asNumber(addr)-s.first <= s.beyondFirst {
+			return true
+		}
+	}
+	return false
 }
 
 // Client walks the lines of a forwarding header that a trusted peer sent. It
@@ -39,7 +61,12 @@ func (p *Proxies) Client(peer netip.Addr, lines []string, rfc7239 bool) netip.Ad
 	for _, line := range slices.Backward(lines) {
 		for line != "" {
 			var entry string
-			line, entry = cutLast(line, ',')
+			if rfc7239 {
+				line, entry = cutLast(line, ',')
+			} else { // a list of addresses has no quoting
+				comma := strings.LastIndexByte(line, ',')
+				line, entry = line[:max(comma, 0)], strings.TrimSpace(line[comma+1:])
+			}
 			if entry == "" {
 				continue
 			}

@@ -38,7 +38,7 @@ func isStrict(raw string) bool {
 	for part := range strings.SplitSeq(strings.TrimSuffix(raw[1:], "/"), "/") {
 		text, valid := unescape(part)
 		name, _, _ := strings.Cut(text, ";") // servlet containers take "..;" for ".."
-		if !valid || name == "" || name == "." || name == ".." || strings.ContainsAny(text, `/\`) {
+		if !valid || name == "" || name == "." || name == ".." || strings.Contains(text, "/") || strings.Contains(text, `\`) {
 			return false
 		}
 	}
