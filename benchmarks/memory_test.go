@@ -3,7 +3,6 @@ package benchmarks
 import (
 	"fmt"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/core"
-	"github.com/penstock-go/penstock/dsl"
 )
 
 // The benchmarks of this file report figures of their own, and are for -benchtime 1x.
@@ -88,85 +86,6 @@ func BenchmarkFlood(b *testing.B) {
 			b.ReportMetric((heapInUse()-before)/million, "MB-afterwards")
 			runtime.KeepAlive(try)
 		}
-	})
-}
-
-// slowest times calls of step until it returns false, and reports the worst.
-func slowest(b *testing.B, step func(i int) bool) {
-	var slow []time.Duration
-	calls := 0
-	for began := time.Now(); step(calls); calls++ {
-		now := time.Now()
-		if took := now.Sub(began); took > 5*time.Microsecond {
-			slow = append(slow, took)
-		}
-		began = now
-	}
-	slices.Sort(slow)
-	b.ReportMetric(milliseconds(slices.Max(append(slow, 0))), "worst-ms")
-	overLimit, _ := slices.BinarySearch(slow, time.Millisecond)
-	b.ReportMetric(float64(len(slow)-overLimit), "over-1ms")
-}
-
-// meanwhile runs work on another goroutine, and times calls until it is done.
-func meanwhile(b *testing.B, try allow, work func()) {
-	keys, done := keySequence(1<<14), make(chan struct{})
-	runtime.GC()
-	go func() {
-		defer close(done)
-		work()
-	}()
-	slowest(b, func(i int) bool {
-		select {
-		case <-done:
-			return false
-		default:
-			return try(keys[i%len(keys)])
-		}
-	})
-}
-
-// BenchmarkStall finds the slowest single decision while a table of a million keys does its heaviest work.
-func BenchmarkStall(b *testing.B) {
-	file := policy("p", hourly(plenty))
-	run := func(name string, measure func(b *testing.B, engine *core.Engine, clock *core.ManualClock)) {
-		b.Run(name+"/penstock", func(b *testing.B) {
-			for b.Loop() {
-				clock := core.NewManualClock(time.Now())
-				measure(b, loadEngine(b, file, core.WithClock(clock)), clock)
-			}
-		})
-	}
-	newKeys := func(b *testing.B, try allow, from int) {
-		key := make([]byte, 0, 32)
-		runtime.GC()
-		slowest(b, func(i int) bool { return i < million && try(string(strconv.AppendInt(key, int64(from+i), 10))) })
-	}
-	run("machine_alone", func(b *testing.B, engine *core.Engine, _ *core.ManualClock) {
-		try := tryWith(engine)
-		slowest(b, func(i int) bool { return i < 2*million && try("one key") })
-	})
-	run("growth", func(b *testing.B, engine *core.Engine, _ *core.ManualClock) { newKeys(b, tryWith(engine), 0) })
-	run("eviction", func(b *testing.B, engine *core.Engine, _ *core.ManualClock) {
-		fill(b, tryWith(engine), million)
-		newKeys(b, tryWith(engine), 0)
-	})
-	run("sweep", func(b *testing.B, engine *core.Engine, clock *core.ManualClock) {
-		fill(b, tryWith(engine), million)
-		meanwhile(b, tryWith(engine), func() { clock.Advance(2 * time.Hour) })
-	})
-	run("reload", func(b *testing.B, engine *core.Engine, _ *core.ManualClock) {
-		large := strings.ReplaceAll(file, `"1h"`, `"2h"`) + manyRoutes(10_000)
-		for i := range 999 {
-			large += policy(fmt.Sprint("p", i), hourly(10))
-		}
-		cfg := must(dsl.Parse([]byte(large), "large.hcl"))
-		fill(b, tryWith(engine), million)
-		meanwhile(b, tryWith(engine), func() {
-			if err := engine.Reload(cfg); err != nil {
-				b.Error(err)
-			}
-		})
 	})
 }
 

@@ -64,10 +64,10 @@ func (c *claim) size(p *policy, t *tier, limit, cost int64) {
 // renew takes on the numbers that a reload gave the policy, without the request,
 // which may be gone. It reports false if the policy did not keep its counters.
 func (c *claim) renew(in *plan) bool {
-	p := in.byName[c.policy.name]
-	if p == c.policy {
+	if i := c.policy.index; i < len(in.policies) && in.policies[i] == c.policy {
 		return true
 	}
+	p := in.byName[c.policy.name]
 	if p == nil || p.ledger != c.policy.ledger {
 		return false
 	}

@@ -104,7 +104,7 @@ func (p *plan) compilePolicies(top place) {
 		}
 		folded[strings.ToLower(source.Name)] = true
 		compiled := compilePolicy(at, source, &p.config)
-		compiled.required = newBindings([]*policy{compiled}, nil)
+		compiled.index, compiled.required = i, newBindings([]*policy{compiled}, nil)
 		if compiled.advertise {
 			compiled.horizon = p.horizon
 		}

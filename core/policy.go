@@ -38,6 +38,8 @@ type policy struct {
 	provisional bool
 	// horizon is the wait that headers tell of.
 	horizon store.Horizon
+	// index is its position in the plan.
+	index int
 	// required is how Require binds it.
 	required []*binding
 

@@ -43,10 +43,6 @@ func (r *Rule) fixedEnd(s *State) int64 {
 	if r.Calendar == nil {
 		return s.At + r.Window
 	}
-	return r.calendarEnd(s)
-}
-
-func (r *Rule) calendarEnd(s *State) int64 {
 	_, end := r.Calendar.Current(s.At + r.Window/2 - 1) // as advanceFixed rounds
 	return end
 }

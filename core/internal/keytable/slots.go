@@ -141,12 +141,21 @@ func (t *slots) from(hash uint64) iter.Seq[*slot] {
 	return func(yield func(*slot) bool) {
 		g := t.home(hash)
 		for range t.groups {
-			for used := t.groups[g].control & highBits; used != 0; used &= used - 1 {
-				if !yield(&t.groups[g].slots[bits.TrailingZeros64(used)/8]) {
+			for s := range t.groups[g].used {
+				if !yield(s) {
 					return
 				}
 			}
 			g = t.next(g)
+		}
+	}
+}
+
+// used ranges over the slots that hold a key.
+func (g *group) used(yield func(*slot) bool) {
+	for used := g.control & highBits; used != 0; used &= used - 1 {
+		if !yield(&g.slots[bits.TrailingZeros64(used)/8]) {
+			return
 		}
 	}
 }

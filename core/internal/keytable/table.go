@@ -11,7 +11,7 @@ import (
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 )
 
-// shardCount keeps the longest job done under one lock, a resize or a sweep, to
+// shardCount keeps the longest job done under one lock, a resize, to
 // about 4,000 keys in a table of a million.
 const shardCount = 256
 
@@ -35,6 +35,7 @@ type Table struct {
 	_         [64]byte // what follows is written often, and must not share a cache line with the above
 	keys      atomic.Int64
 	evictions atomic.Int64
+	sweeping  sync.Mutex
 	due       [shardCount]atomic.Int64 // no key of the shard can be forgotten before this instant
 }
 
@@ -74,12 +75,13 @@ func (t *Table) Keys() int64 { return t.keys.Load() }
 // Evictions is the number of keys that lost their use to make room for others.
 func (t *Table) Evictions() int64 { return t.evictions.Load() }
 
-func (t *Table) shardOf(hash uint64) *shard {
-	if t.shards.Load() == nil {
-		t.shards.CompareAndSwap(nil, new([shardCount]shard))
-	}
-	return &t.shards.Load()[hash%shardCount]
+func (t *Table) makeShards() *[shardCount]shard {
+	t.shards.CompareAndSwap(nil, new([shardCount]shard))
+	return t.shards.Load()
 }
+
+// shardOf is for a table that has been used.
+func (t *Table) shardOf(hash uint64) *shard { return &t.shards.Load()[hash%shardCount] }
 
 // admit adds a key to its locked shard, or returns nil if the table is full of
 // keys that must stay.

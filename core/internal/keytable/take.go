@@ -56,7 +56,11 @@ func TakeAll(steps []*Step) {
 
 // look locks the key's shard, and finds out how the key stands.
 func (st *Step) look() {
-	sh := st.Table.shardOf(st.Hash)
+	shards := st.Table.shards.Load()
+	if shards == nil {
+		shards = st.Table.makeShards()
+	}
+	sh := &shards[st.Hash%shardCount]
 	st.shard, st.Result, st.NoRoom = sh, store.Result{}, false
 	sh.mu.Lock()
 	if st.slot = sh.find(st.Hash); st.slot == nil {
