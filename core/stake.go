@@ -40,10 +40,7 @@ func (x *Exchange) stake(b *binding) {
 	if p.varies || b.cost.computed != nil {
 		t, limit, cost = x.numbersFor(b)
 	}
-	if t == nil {
-	} else if c := claimOn(x.claims, p); c != nil {
-		c.Cost = max(c.Cost, cost) // bound twice, charged once
-	} else {
+	if t != nil && !x.raise(p, cost) {
 		x.claims = slices.Grow(x.claims, 1)[:staked+1]
 		c := &x.claims[staked]
 		*c = claim{}
@@ -54,6 +51,15 @@ func (x *Exchange) stake(b *binding) {
 	if v.untrusted != nil && p.shadow { // it may refuse nothing, so it passes over the request
 		x.claims, v.untrusted = x.claims[:staked], nil
 	}
+}
+
+// raise reports whether a policy has a claim already. Bound twice, it is charged once, at the higher cost.
+func (x *Exchange) raise(p *policy, cost int64) bool {
+	c := claimOn(x.claims, p)
+	if c != nil {
+		c.Cost = max(c.Cost, cost)
+	}
+	return c != nil
 }
 
 // numbersFor finds the numbers that depend on the request. The tier is nil if the policy does not count it.

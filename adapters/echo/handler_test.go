@@ -2,6 +2,7 @@ package echolimit
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -19,8 +20,23 @@ func appOf(middleware ...echo.MiddlewareFunc) *echo.Echo {
 }
 
 func TestAllocations(t *testing.T) {
-	const closure = 1 // echo has each middleware wrap the handler anew for each request
-	adaptertest.Allocations(t, closure, 1, func(e *core.Engine) func() { return adaptertest.Serving(appOf(Middleware(e))) })
+	adaptertest.Allocations(t, func(e *core.Engine) func() { return adaptertest.Serving(appOf(Middleware(e))) })
+}
+
+// The handlers share their code, and are more than the middleware remembers.
+func TestEachRouteKeepsItsOwnHandler(t *testing.T) {
+	const routes = 4 * len(wrappers{})
+	e := echo.New()
+	e.Use(Middleware(adaptertest.Engine(t, 1e9, func(*core.Config, *core.Policy) {})))
+	served := -1
+	for i := range routes {
+		e.POST(fmt.Sprint("/", i), func(echo.Context) error { served = i; return nil })
+	}
+	for i := range 2 * routes {
+		if adaptertest.Expect(t, e, fmt.Sprint("/", i%routes), "", http.StatusOK); served != i%routes {
+			t.Fatalf("route %d was served by handler %d", i%routes, served)
+		}
+	}
 }
 
 func TestSwallowedSlashIsLimitedAheadOfTheRouter(t *testing.T) {

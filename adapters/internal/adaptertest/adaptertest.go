@@ -51,10 +51,9 @@ func Expect(t *testing.T, h http.Handler, target, body string, status int) {
 	}
 }
 
-// Allocations checks what an admitted and a refused request allocate: withHeaders
-// at most, and for an admitted one without quota headers, none beyond base.
-// mount returns the function that serves a request.
-func Allocations(t *testing.T, base, withHeaders float64, mount func(*core.Engine) func()) {
+// Allocations checks that admitted and refused requests allocate less than once
+// each. mount returns the function that serves a request.
+func Allocations(t *testing.T, mount func(*core.Engine) func()) {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("under the race detector, pools drop what they are given")
 	}
@@ -62,16 +61,15 @@ func Allocations(t *testing.T, base, withHeaders float64, mount func(*core.Engin
 		name    string
 		limit   int64
 		headers core.HeaderDialect
-		most    float64
 	}{
-		{"admitted", 1e9, core.XRateLimit, withHeaders},
-		{"admitted with IETF fields", 1e9, core.IETF12, withHeaders},
-		{"admitted without headers", 1e9, core.NoHeaders, 0},
-		{"refused", 1, core.XRateLimit, withHeaders},
+		{"admitted", 1e9, core.XRateLimit},
+		{"admitted with IETF fields", 1e9, core.IETF12},
+		{"admitted without headers", 1e9, core.NoHeaders},
+		{"refused", 1, core.XRateLimit},
 	} {
 		serve := mount(Engine(t, c.limit, func(config *core.Config, _ *core.Policy) { config.Headers = c.headers }))
-		if got := testing.AllocsPerRun(200, serve) - base; got > c.most {
-			t.Errorf("%s: %v allocations, want at most %v", c.name, got, c.most)
+		if got := testing.AllocsPerRun(200, serve); got > 0 {
+			t.Errorf("%s: %v allocations, want none", c.name, got)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"testing"
 	"weak"
@@ -51,23 +52,40 @@ func TestFlightIsSharedOnlyWithinItsRequest(t *testing.T) {
 	}
 }
 
-func TestIdleFlightsLetGoOfTheirRequests(t *testing.T) {
+func TestIdleFlightsAreLetGo(t *testing.T) {
 	var flights Flights[testKey, int]
 	busyKey, busyRequest := new(testKey), newRequest(t.Context())
 	busy := flights.Enter(busyKey, 0, busyRequest)
 	r := newRequest(t.Context())
-	flights.Enter(new(testKey), 0, r).Leave()
-	idle := weak.Make(r)
-	for range 1000 {
-		if runtime.GC(); idle.Value() == nil {
-			break
-		}
-	}
-	if idle.Value() != nil {
+	f := flights.Enter(new(testKey), 0, r)
+	f.Leave()
+	request, flight := weak.Make(r), weak.Make(f)
+	if runtime.GC(); request.Value() != nil {
 		t.Error("an idle flight keeps its request alive")
+	}
+	for i := 0; i < 1000 && flight.Value() != nil; i++ {
+		runtime.GC()
+	}
+	if flight.Value() != nil {
+		t.Error("an idle flight is never dropped")
 	}
 	if flights.Rejoin(busyKey, busyRequest) != busy {
 		t.Error("a flight was dropped with its request inside")
+	}
+}
+
+// Some timeout middleware gives every request a context of its own.
+func TestKeysThatNeverComeAgainTakeNoMoreFlights(t *testing.T) {
+	var flights Flights[testKey, int]
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	keys, r, made := make([]testKey, 20<<bucketBits), newRequest(t.Context()), make(map[*Flight[testKey, int]]bool)
+	for i := range keys {
+		f := flights.Enter(&keys[i], 0, r)
+		made[f] = true
+		f.Leave()
+	}
+	if len(made) > len(flights.buckets) {
+		t.Errorf("requests that came one at a time took %d flights", len(made))
 	}
 }
 
