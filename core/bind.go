@@ -51,19 +51,22 @@ func (x *Exchange) bind() {
 	}
 }
 
-// bindAnswers does bindMatches' work at load, for the matches that the table has ready.
-// It leaves out those where a policy's condition may decide which route stands.
+// bindAnswers does bindMatches' work at load, for the matches that the table has ready. It leaves out
+// those where a policy's condition may decide which route stands, and long lists, which would multiply the plan's size.
 func (p *plan) bindAnswers() {
+	const longest = 16
 	conditional := func(match routes.Match) bool {
 		return slices.ContainsFunc(p.routes[match.Route].policies, func(p *policy) bool { return p.when != nil })
 	}
 	p.boundByAnswer = make([]*bound, len(p.table.Answers))
 	x := Exchange{view: view{plan: p}}
 	for i, matches := range p.table.Answers {
-		if i > 0 && (len(matches) == 1 || !slices.ContainsFunc(matches, conditional)) {
-			x.view.matcher.Matches, x.joined = matches, nil
-			x.bindMatches()
-			p.boundByAnswer[i] = new(x.bound)
+		if i == 0 || len(matches) > longest || (len(matches) > 1 && slices.ContainsFunc(matches, conditional)) {
+			continue
+		}
+		x.view.matcher.Matches = matches
+		if x.bindMatches(); len(x.bindings) <= longest {
+			p.boundByAnswer[i] = &bound{slices.Clone(x.bindings), x.exempt}
 		}
 	}
 }
