@@ -18,8 +18,20 @@ func TestNumberAgreesWithStrconv(t *testing.T) {
 			}
 		}
 	}
-	if got := b.Number(-1) + " " + b.Number(math.MaxInt64); got != "0 9223372036854775807" {
-		t.Errorf("at the ends: got %s", got)
+	if got := b.Number(-1); got != "0" {
+		t.Errorf("got %s for -1", got)
+	}
+}
+
+func TestLongestNumberFitsWhateverIsLeft(t *testing.T) {
+	for taken := range textSize {
+		var b Block
+		for range taken {
+			b.String([]byte("x"))
+		}
+		if got := b.Number(math.MaxInt64); got != "9223372036854775807" {
+			t.Fatalf("after %d bytes: got %s", taken, got)
+		}
 	}
 }
 
