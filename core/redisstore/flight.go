@@ -51,23 +51,29 @@ func timedOut(err error) bool {
 	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
 }
 
-// sharedDeadline holds a context that ends about a timeout from now. Calls share it,
-// as a new timer for each would wake another thread.
-type sharedDeadline struct {
+// carrier is a client whose sockets have the store's timeout, and a context that ends
+// about a timeout from now. Calls share them for a moment: a timer for each would wake
+// another thread, and a copy of the client for each would cost more than the rest of the call.
+// The next copy picks up any hook that the client has been given since.
+type carrier struct {
+	client *redis.Client
 	ctx    context.Context
 	cancel context.CancelFunc
 	made   time.Time
 }
 
-func (d *sharedDeadline) contextLocked(now time.Time, timeout time.Duration) context.Context {
-	if spare := timeout / timeoutSlices; now.Sub(d.made) > spare {
-		if d.cancel != nil {
-			d.cancel()
+func (l *lane) carrierLocked(now time.Time) *carrier {
+	timeout := l.store.timeout
+	spare := timeout / timeoutSlices
+	if l.carrier != nil {
+		if now.Sub(l.carrier.made) <= spare {
+			return l.carrier
 		}
-		d.ctx, d.cancel = context.WithDeadline(context.Background(), now.Add(timeout+spare))
-		d.made = now
+		l.carrier.cancel()
 	}
-	return d.ctx
+	l.carrier = &carrier{client: l.store.client.(*redis.Client).WithTimeout(timeout), made: now}
+	l.carrier.ctx, l.carrier.cancel = context.WithDeadline(context.Background(), now.Add(timeout+spare))
+	return l.carrier
 }
 
 func (s *Store) canCarry() bool {
@@ -78,7 +84,7 @@ func (s *Store) canCarry() bool {
 // carry sends b from its caller's goroutine, which spares a lone caller two
 // switches of thread. The deadline is then the socket's, which makes no allowance
 // for a busy process, so only a calm lane does this.
-func (l *lane) carry(ctx context.Context, b *batch) (next *batch) {
-	reply, err := l.store.call(ctx, l.store.client.(*redis.Client).WithTimeout(l.store.timeout), b)
+func (l *lane) carry(c *carrier, b *batch) (next *batch) {
+	reply, err := l.store.call(c.ctx, c.client, b)
 	return l.land(b, reply, err)
 }

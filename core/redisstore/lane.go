@@ -40,8 +40,8 @@ type lane struct {
 	lastSize int
 	calm     int
 	// carried is the batch that its own caller is sending, until another caller waits behind it.
-	carried  *batch
-	deadline sharedDeadline
+	carried *batch
+	carrier *carrier
 	breaker
 }
 
@@ -67,10 +67,10 @@ func (l *lane) submit(steps []step) {
 	l.waiting[len(l.waiting)-1].add(steps, l.places)
 	b := l.departLocked()
 	if b != nil && l.flights == 1 && l.calm >= calmAfter && l.store.canCarry() {
-		ctx := l.deadline.contextLocked(b.left, l.store.timeout)
+		carrier := l.carrierLocked(b.left)
 		l.carried = b
 		l.mu.Unlock()
-		b = l.carry(ctx, b)
+		b = l.carry(carrier, b)
 	} else {
 		if l.carried != nil {
 			l.watch(l.carried, func() {})
