@@ -48,7 +48,10 @@ end
 
 -- Records are read first and written last, once for each key.
 local stored = call('MGET', unpack(KEYS))
-local records, expiries, hashes = {unpack(stored)}, {}, nil
+local records, expiries = {unpack(stored)}, {}
+-- Concurrency keeps a hash: its record under '', and a field for each lease. A key's latest
+-- change to a lease waits in leases, as {field, value or false}, to be written with its record.
+local hashes, leases
 
 local order, kind, verb, deciding, shadow, mayBan, provisional, manual, calendar, now, limit, cost, change
 local receiptAt, receiptUsed, receiptResets, window, segments, refill, slowest, longestBan, bansAt, opens, closes
@@ -75,11 +78,17 @@ while position <= #entries do
   end
   if not inCall then callAt, asking, charge = position, following > 0 and verb == TAKE, true end
 
-  -- Read the record. Concurrency keeps a hash: its record under '', and a field for each lease.
-  if kind == CONCURRENCY and not (hashes and hashes[k]) then
-    hashes = hashes or {}
-    hashes[k], stored[k] = true, call('HGET', KEYS[k], '')
-    records[k] = stored[k]
+  -- Read the record.
+  if kind == CONCURRENCY then
+    if not hashes then hashes, leases = {}, {} end
+    local lease = leases[k]
+    if not hashes[k] then
+      hashes[k], stored[k] = true, call('HGET', KEYS[k], '')
+      records[k] = stored[k]
+    elseif lease then -- what follows may read it
+      if lease[2] then call('HSET', KEYS[k], lease[1], lease[2]) else call('HDEL', KEYS[k], lease[1]) end
+      leases[k] = nil
+    end
   end
   local record, keptAt, keptUsed, keptExtra, expires, more = records[k], 0, 0, 0, 0, 0
   local banEnd, level, pending, resets, wipedUntil, log, dirty = 0, 0, 0, 0, 0, '', not deciding
@@ -207,10 +216,10 @@ while position <= #entries do
       local id, lapses = pack('<dd', receiptAt, receiptUsed), clock + window
       local lease = verb ~= TAKE and call('HGET', KEYS[k], id)
       if permits > 0 then
-        call('HSET', KEYS[k], id, pack('<dd', permits, lapses))
+        leases[k] = {id, pack('<dd', permits, lapses)}
         at, extra = used > 0 and min(at, lapses) or lapses, max(extra, lapses)
       elseif lease then
-        call('HDEL', KEYS[k], id)
+        leases[k] = {id, false}
       end
       if lease then used = used - read('<d', lease) end
     elseif kind == SLIDING and permits > debt then
@@ -302,21 +311,28 @@ while position <= #entries do
   if asking and following == 0 then position, asking = callAt, false end
 end
 
+-- Formatting a number costs half as much as a write, and keys of one batch often expire together.
+local formatted, expiryText
 for k = 1, #KEYS do
-  local record, before, expiry = records[k], stored[k], expiries[k]
-  if expiry then expiry = string.format('%.0f', expiry) end
-  if record == before and not (record and expiry) then -- only looked at
-  elseif not record then
-    call('DEL', KEYS[k])
+  local key, record, before, expiry, lease = KEYS[k], records[k], stored[k], expiries[k], leases and leases[k]
+  if expiry and record and expiry ~= formatted then formatted, expiryText = expiry, string.format('%.0f', expiry) end
+  if not record then
+    if before or lease then call('DEL', key) end
   elseif hashes and hashes[k] then
-    call('HSET', KEYS[k], '', record)
-    if expiry then call('PEXPIREAT', KEYS[k], expiry) end
+    if lease and lease[2] then
+      call('HSET', key, '', record, lease[1], lease[2])
+    else
+      if lease then call('HDEL', key, lease[1]) end
+      if record ~= before then call('HSET', key, '', record) end
+    end
+    if expiry then call('PEXPIREAT', key, expiryText) end
   elseif expiry then
-    call('SET', KEYS[k], record, 'PXAT', expiry)
+    call('SET', key, record, 'PXAT', expiryText)
+  elseif record == before then -- only looked at
   elseif #record == #before then
-    call('SETRANGE', KEYS[k], '0', record)
+    call('SETRANGE', key, '0', record)
   else
-    call('SET', KEYS[k], record, 'KEEPTTL')
+    call('SET', key, record, 'KEEPTTL')
   end
 end
 return table.concat(reply)
