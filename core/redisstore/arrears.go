@@ -30,8 +30,7 @@ type arrears struct {
 }
 
 type arrear struct {
-	order
-	id    keyID
+	task
 	since time.Time
 }
 
@@ -64,7 +63,7 @@ func (a *arrears) add(settle step) {
 	if a.count == maxArrears {
 		return
 	}
-	a.owed = append(a.owed, arrear{settle.order, settle.id, time.Now()})
+	a.owed = append(a.owed, arrear{settle.task, time.Now()})
 	if a.count++; a.count == 1 {
 		time.AfterFunc(arrearsPause, a.retryAll)
 	}
@@ -82,7 +81,7 @@ func (a *arrears) retryAll() {
 	slices.SortStableFunc(owed, func(a, b arrear) int { return cmp.Compare(a.id.tag, b.id.tag) })
 	for some := range slices.Chunk(owed, fullBatch) {
 		for i, arrear := range some {
-			steps[i] = step{order: arrear.order, id: arrear.id}
+			steps[i] = step{task: arrear.task}
 		}
 		a.store.exchange(steps[:len(some)])
 		for i, arrear := range some {

@@ -88,7 +88,7 @@ func (b *batch) add(steps []step, places map[keyID]place) {
 			b.keys = append(b.keys, st.id)
 		}
 		st.entry, st.place = len(b.entries), 0
-		b.entries = append(b.entries, entry{order: order, key: p.key, times: 1, following: len(steps) - 1 - i})
+		b.entries = append(b.entries, entry{order: order, key: p.key, times: 1, following: len(steps) - 1 - i, receipt: st.receipt})
 		places[st.id] = place{p.key, st.entry, single}
 	}
 	b.steps += len(steps)
@@ -118,7 +118,7 @@ func (s *Store) call(ctx context.Context, client redis.UniversalClient, b *batch
 	for i := range b.orders {
 		args = append(args, s.encodeOrder(&b.orders[i], &covered))
 	}
-	args[entriesAt] = encodeEntries(covered, b.entries)
+	args[entriesAt] = b.appendEntries(appendNumbers(make([]byte, 0, 64), covered.from, covered.to))
 
 	cmd := onceCmd{redis.NewStringCmd(ctx, args...)}
 	err := client.Process(ctx, cmd)

@@ -97,7 +97,7 @@ func (l *lane) probe() (answered bool) {
 	result := make(chan error, 1)
 	go func() {
 		b := newBatch(fullMemoryScript, 1)
-		b.add([]step{{order: order{rule: probeRule, verb: store.Check}, id: keyID{tag: l.tag}}}, map[keyID]place{})
+		b.add([]step{{task: task{order: order{rule: probeRule, verb: store.Check}, id: keyID{tag: l.tag}}}}, map[keyID]place{})
 		_, err := s.call(ctx, s.client, b)
 		result <- err
 	}()

@@ -21,12 +21,7 @@ type leases struct {
 
 	mu sync.Mutex
 	// held is by the lease's id. It is nil exactly when no renewal is to come.
-	held map[store.Receipt]lease
-}
-
-type lease struct {
-	order
-	id keyID
+	held map[store.Receipt]task
 }
 
 // hold starts renewing what a Take was granted, if that is a lease.
@@ -34,12 +29,12 @@ func (l *leases) hold(st *step) {
 	if !st.leased() {
 		return
 	}
-	held := lease{st.order, st.id}
+	held := st.task
 	held.verb = renew
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.held == nil {
-		l.held = make(map[store.Receipt]lease)
+		l.held = make(map[store.Receipt]task)
 		time.AfterFunc(l.length/renewalsPerLease, l.renewAll)
 	}
 	l.held[st.receipt] = held
@@ -64,7 +59,7 @@ func (l *leases) renewAll() {
 	l.mu.Lock()
 	steps := make([]step, 0, len(l.held))
 	for _, held := range l.held {
-		steps = append(steps, step{order: held.order, id: held.id})
+		steps = append(steps, step{task: held})
 	}
 	l.mu.Unlock()
 

@@ -68,7 +68,7 @@ func TestRefusalsAreBounded(t *testing.T) {
 	t.Parallel()
 	var r refusals
 	for i := range 10_000 {
-		st := step{id: identify("b", fmt.Append(nil, i)), record: make(record, 16_000)}
+		st := step{task: task{id: identify("b", fmt.Append(nil, i))}, record: make(record, 16_000)}
 		r.remember(&st)
 		if size := r.shard(st.id).size.Load(); size > refusalShardBytes {
 			t.Fatalf("a shard holds %d bytes", size)

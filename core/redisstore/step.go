@@ -8,10 +8,16 @@ import (
 	"github.com/penstock-go/penstock/core/store"
 )
 
+// task is an order for one key.
+type task struct {
+	order
+	id      keyID
+	receipt store.Receipt
+}
+
 // step is one operation on its way to Redis and back.
 type step struct {
-	order
-	id keyID
+	task
 	// op is the caller's, and nil in the store's own steps.
 	op *store.Op
 
@@ -107,7 +113,7 @@ func (st *step) describe() {
 
 // undoing is the step that takes back a Take.
 func (st *step) undoing(receipt store.Receipt) step {
-	undo := step{order: st.order, id: st.id}
+	undo := step{task: st.task}
 	undo.verb, undo.change, undo.receipt, undo.mayBan = store.Settle, -st.cost, receipt, false
 	return undo
 }

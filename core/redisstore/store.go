@@ -188,7 +188,7 @@ func (s *Store) completeBan(st *step) {
 	if wait <= st.record.banLeft(st.now) {
 		return
 	}
-	block := []step{{order: st.order, id: st.id}}
+	block := []step{{task: st.task}}
 	block[0].verb, block[0].change = store.Block, wait/micro
 	if s.exchange(block); block[0].err == nil {
 		st.record, st.now = block[0].record, block[0].now

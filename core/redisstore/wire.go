@@ -14,7 +14,7 @@ import (
 // float64 unless noted, and times are microseconds, which a float64 holds exactly.
 //
 //	KEYS      the batch's keys, each once
-//	ARGV[1]   the span of the server's clock that the calendars cover, then an entry for each operation
+//	ARGV[1]   the span of the server's clock that the calendars cover, then the entries
 //	ARGV[2:]  the orders that the entries refer to
 //	reply     the server's clock, then for each entry an outcome byte and the record as it left it;
 //	          only the clock, with nothing done, if the calendars do not cover it
@@ -30,7 +30,7 @@ const (
 	outcomeBanned = 255 // a ban started
 )
 
-// order is an operation without its key. Many entries of a batch share one.
+// order is an operation without its key and receipt. Many entries of a batch share one.
 type order struct {
 	rule *store.Rule
 	// at is the manual clock's instant in microseconds, if manual.
@@ -38,18 +38,21 @@ type order struct {
 	limit, cost int64
 	// change is what Settle adds to the cost, or the microseconds of a Block.
 	change                              int64
-	receipt                             store.Receipt
 	verb                                store.Verb
 	manual, shadow, mayBan, provisional bool
 }
 
-// entry asks for an order on a key. Its fields go to the script as uint16.
+// hasReceipt reports whether the script may need the operation's receipt.
+func (o *order) hasReceipt() bool { return o.leased() || o.verb > store.Check }
+
+// entry asks for an order on a key.
 type entry struct {
 	order, key int
 	// times is above 1 for a run of equal takes, which the script grants together.
 	times int
 	// following counts the later entries of the same call.
 	following int
+	receipt   store.Receipt
 }
 
 // span is a stretch of the server's clock, in microseconds.
@@ -73,13 +76,28 @@ func flag(set bool) byte {
 	return 0
 }
 
-func encodeEntries(covered span, entries []entry) []byte {
-	text := appendNumbers(make([]byte, 0, 16+8*len(entries)), covered.from, covered.to)
-	for _, e := range entries {
+// appendEntries writes for each entry, as uint16, its order, its first and last key, times and following,
+// and then its receipt if it has one. Whole calls that differ only in their adjacent keys go as one.
+func (b *batch) appendEntries(text []byte) []byte {
+	inCall := false
+	for rest := b.entries; len(rest) > 0; {
+		e, o, keys := rest[0], &b.orders[rest[0].order], 1
+		if !inCall && e.following == 0 && !o.hasReceipt() {
+			for keys < len(rest) && rest[keys] == (entry{order: e.order, key: e.key + keys, times: e.times}) {
+				keys++
+			}
+		}
 		// Lua counts from 1, and the orders start at its second argument.
-		for _, n := range [...]int{e.order + 2, e.key + 1, e.times, e.following} {
+		for _, n := range [...]int{e.order + 2, e.key + 1, e.key + keys, e.times, e.following} {
 			text = binary.LittleEndian.AppendUint16(text, uint16(n))
 		}
+		if o.hasReceipt() {
+			if !o.leased() { // a lease's id is no instant
+				e.receipt.At /= micro
+			}
+			text = appendNumbers(text, e.receipt.At, e.receipt.Used, e.receipt.Resets)
+		}
+		rest, inCall = rest[keys:], e.following > 0
 	}
 	return text
 }
@@ -88,17 +106,20 @@ func encodeEntries(covered span, entries []entry) []byte {
 // time, and narrows covered to them.
 func (s *Store) encodeOrder(o *order, covered *span) []byte {
 	r := o.rule
-	window, receiptAt, longestBan := r.Window/micro, o.receipt.At/micro, int64(0)
-	if r.Kind == store.Concurrency {
-		window, receiptAt = s.leases.length.Microseconds(), o.receipt.At
+	window, longestBan := r.Window/micro, int64(0)
+	if o.leased() {
+		window = s.leases.length.Microseconds()
 	}
 	if len(r.Bans) > 0 {
 		longestBan = slices.Max(r.Bans) / micro
 	}
-	text := append(make([]byte, 0, 160), byte(r.Kind), byte(o.verb),
-		flag(o.shadow), flag(o.mayBan), flag(o.provisional), flag(o.manual), flag(r.Calendar != nil))
-	text = appendNumbers(text, o.at, o.limit, o.cost, o.change, receiptAt, o.receipt.Used, o.receipt.Resets,
-		window, r.Segments, r.Refill, r.SlowestRefill, longestBan)
+	text := append(make([]byte, 0, 128), byte(r.Kind), byte(o.verb))
+	text = appendNumbers(text, o.limit, o.cost, window, r.Segments, r.Refill, r.SlowestRefill)
+	if *o == (order{rule: r, verb: o.verb, limit: o.limit, cost: o.cost}) && r.Calendar == nil && len(r.Bans) == 0 {
+		return text // the rest would be zeros, which take the script time to read
+	}
+	text = append(text, flag(o.shadow), flag(o.mayBan), flag(o.provisional), flag(o.manual), flag(r.Calendar != nil))
+	text = appendNumbers(text, o.at, o.change, longestBan)
 	if r.Calendar != nil {
 		now := o.at * micro
 		if !o.manual {
