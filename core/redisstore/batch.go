@@ -5,7 +5,8 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"math"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -14,7 +15,8 @@ import (
 //go:embed batch.lua
 var scriptBody string
 
-type script struct{ text, hash string }
+// script holds its text and hash as arguments of a command, so that no call has to box them.
+type script struct{ text, hash any }
 
 func newScript(firstLine string) *script {
 	text := firstLine + "\n" + scriptBody
@@ -32,12 +34,11 @@ var errClockSkew = errors.New("the server's clock keeps jumping by more than a c
 
 // batch is one call of the script.
 type batch struct {
-	script  *script
-	keys    []keyID
-	orders  []order
-	entries []entry
-	// steps counts the steps that wait for the batch.
-	steps int
+	script *script
+	// draft is nil once the batch has been encoded.
+	*draft
+	// calls and steps count what waits for the batch.
+	calls, steps int
 	// left is when the flight began. Its lane's lock guards over, which says that it has ended.
 	left time.Time
 	over bool
@@ -45,64 +46,80 @@ type batch struct {
 	// landed is closed when the fields below are set.
 	landed chan struct{}
 	err    error
-	// answers holds an outcome and a record for each entry.
-	answers [][]byte
+	reply  []byte
+	// answers says where each entry's outcome and record are in reply.
+	answers []int
 	// clock is the server's, in nanoseconds.
 	clock int64
 }
 
-func newBatch(script *script, size int) *batch {
-	return &batch{
-		script: script, landed: make(chan struct{}),
-		keys: make([]keyID, 0, size), entries: make([]entry, 0, size),
-	}
+// draft is what a batch asks for. Drafts are used again, as each collection
+// that their garbage would bring on has to scan every waiting caller.
+type draft struct {
+	keys    []keyID
+	orders  []order
+	entries []entry
+	// open is each key's latest entry if that is a whole call, which an equal one may join, or else -1.
+	open []int
+	// text holds the arguments while they are encoded, and ends says where each ends.
+	text []byte
+	ends []int
+}
+
+var drafts = sync.Pool{New: func() any { return new(draft) }}
+
+func (d *draft) recycle() {
+	clear(d.orders) // they point to rules
+	*d = draft{d.keys[:0], d.orders[:0], d.entries[:0], d.open[:0], d.text[:0], d.ends[:0]}
+	drafts.Put(d)
+}
+
+func newBatch(script *script) *batch {
+	return &batch{script: script, draft: drafts.Get().(*draft), landed: make(chan struct{})}
 }
 
 func (b *batch) full() bool { return len(b.entries) >= fullBatch || b.steps >= fullRuns }
 
-// lone reports whether the batch holds just one call.
-func (b *batch) lone() bool { return b.steps == b.entries[0].following+1 }
-
-// place is where a batch has a key, and the latest entry on it.
-type place struct {
-	key, entry int
-	// open says that the entry is a whole call, which an equal one may join.
-	open bool
-}
-
 // add appends the steps of one call.
-func (b *batch) add(steps []step, places map[keyID]place) {
+func (b *batch) add(steps []step) {
 	for i := range steps {
 		st := &steps[i]
 		st.batch = b
-		order := b.orderIndex(&st.order)
-		p, known := places[st.id]
+		order, key := b.orderIndex(&st.order), b.keyIndex(st.id)
 		single := len(steps) == 1 && st.repeatable()
-		if known && single && p.open && b.entries[p.entry].order == order {
-			st.entry, st.place = p.entry, b.entries[p.entry].times
-			b.entries[p.entry].times++
+		if open := b.open[key]; single && open >= 0 && b.entries[open].order == order {
+			st.entry, st.place = open, b.entries[open].times
+			b.entries[open].times++
 			continue
 		}
-		if !known {
-			p.key = len(b.keys)
-			b.keys = append(b.keys, st.id)
-		}
 		st.entry, st.place = len(b.entries), 0
-		b.entries = append(b.entries, entry{order: order, key: p.key, times: 1, following: len(steps) - 1 - i, receipt: st.receipt})
-		places[st.id] = place{p.key, st.entry, single}
+		b.entries = append(b.entries, entry{order: order, key: key, times: 1, following: len(steps) - 1 - i, receipt: st.receipt})
+		if b.open[key] = -1; single {
+			b.open[key] = st.entry
+		}
 	}
+	b.calls++
 	b.steps += len(steps)
 }
 
+// keyIndex searches the keys one by one, which at a batch's size is faster than a map.
+func (d *draft) keyIndex(id keyID) int {
+	if i := slices.Index(d.keys, id); i >= 0 {
+		return i
+	}
+	d.keys, d.open = append(d.keys, id), append(d.open, -1)
+	return len(d.keys) - 1
+}
+
 // orderIndex looks only a short way back: an order sent twice costs little.
-func (b *batch) orderIndex(o *order) int {
-	for i := len(b.orders) - 1; i >= max(len(b.orders)-8, 0); i-- {
-		if b.orders[i] == *o {
+func (d *draft) orderIndex(o *order) int {
+	for i := len(d.orders) - 1; i >= max(len(d.orders)-8, 0); i-- {
+		if d.orders[i] == *o {
 			return i
 		}
 	}
-	b.orders = append(b.orders, *o)
-	return len(b.orders) - 1
+	d.orders = append(d.orders, *o)
+	return len(d.orders) - 1
 }
 
 // onceCmd is never sent again after its reply is lost, whatever the client's retry settings.
@@ -112,13 +129,10 @@ func (onceCmd) NoRetry() bool { return true }
 
 // call runs a batch's script and returns its reply.
 func (s *Store) call(ctx context.Context, client redis.UniversalClient, b *batch) ([]byte, error) {
-	args := append(make([]any, 0, 4+len(b.keys)+len(b.orders)), "evalsha", b.script.hash, len(b.keys))
-	args = append(keyNames(s.prefix, b.keys, args), nil)
-	entriesAt, covered := len(args)-1, span{0, math.MaxInt64}
-	for i := range b.orders {
-		args = append(args, s.encodeOrder(&b.orders[i], &covered))
-	}
-	args[entriesAt] = b.appendEntries(appendNumbers(make([]byte, 0, 64), covered.from, covered.to))
+	args := s.encode(b.script, b.draft)
+	b.answers = make([]int, len(b.entries))
+	b.recycle()
+	b.draft = nil
 
 	cmd := onceCmd{redis.NewStringCmd(ctx, args...)}
 	err := client.Process(ctx, cmd)
@@ -142,11 +156,11 @@ func (s *Store) call(ctx context.Context, client redis.UniversalClient, b *batch
 // land hands the outcome to the steps that wait.
 func (b *batch) land(reply []byte, err error) {
 	if b.err = err; err == nil {
-		b.clock, reply = number(reply, 0)*micro, reply[8:]
-		b.answers = make([][]byte, len(b.entries))
+		b.clock, b.reply = number(reply, 0)*micro, reply
+		at := 8
 		for i := range b.answers {
-			record, rest := cutRecord(reply[1:])
-			b.answers[i], reply = reply[:1+len(record)], rest
+			b.answers[i] = at
+			at += 1 + len(firstRecord(reply[at+1:]))
 		}
 	}
 	close(b.landed)

@@ -21,7 +21,7 @@ local time = call('TIME')
 local clock = time[1] * 1e6 + time[2]
 local reply, replied = {pack('<d', clock), '', ''}, 1
 
-local entries = ARGV[1]
+local entries = ARGV[#ARGV]
 local calendarFrom, calendarTo, position = read('<dd', entries)
 if clock < calendarFrom or clock >= calendarTo then return reply[1] end
 

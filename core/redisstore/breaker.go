@@ -44,7 +44,7 @@ func (l *lane) strikeLocked(cause error) {
 	if l.strikes++; l.strikes < maxStrikes || l.outage != nil {
 		return
 	}
-	l.outage, l.asked = newBatch(nil, 0), time.Now()
+	l.outage, l.asked = newBatch(nil), time.Now()
 	l.outage.land(nil, notSent(cause))
 	go l.recover()
 }
@@ -96,8 +96,8 @@ func (l *lane) probe() (answered bool) {
 	defer cancel()
 	result := make(chan error, 1)
 	go func() {
-		b := newBatch(fullMemoryScript, 1)
-		b.add([]step{{task: task{order: order{rule: probeRule, verb: store.Check}, id: keyID{tag: l.tag}}}}, map[keyID]place{})
+		b := newBatch(fullMemoryScript)
+		b.add([]step{{task: task{order: order{rule: probeRule, verb: store.Check}, id: keyID{tag: l.tag}}}})
 		_, err := s.call(ctx, s.client, b)
 		result <- err
 	}()

@@ -223,14 +223,14 @@ func (w *twins) burst() {
 			calls = append(calls, again)
 		}
 	}
-	b, places := newBatch(usualScript, 0), map[keyID]place{}
+	b := newBatch(usualScript)
 	steps := make([][]step, len(calls))
 	for i, call := range calls {
 		steps[i] = make([]step, len(call))
 		for j, p := range call {
 			steps[i][j].prepare(p.redis, time.Unix(0, w.now))
 		}
-		b.add(steps[i], places)
+		b.add(steps[i])
 	}
 	b.land(w.redis.call(w.t.Context(), w.redis.client, b))
 	must(w.t, b.err)

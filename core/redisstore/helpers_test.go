@@ -43,7 +43,7 @@ func patient(client redis.UniversalClient, namespace string) *Store {
 }
 
 func keyName(s *Store, budget, key string) string {
-	return keyNames(s.prefix, []keyID{identify(budget, []byte(key))}, nil)[0].(string)
+	return string(identify(budget, []byte(key)).appendName(nil, s.prefix))
 }
 
 func take(rule *store.Rule, key string, limit int64) *store.Op {

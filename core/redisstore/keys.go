@@ -38,16 +38,7 @@ func keyPrefix(namespace string) string {
 	return "penstock:" + version + ":" + url.QueryEscape(namespace) + ":{"
 }
 
-// keyNames returns the names of keys, which share one allocation.
-func keyNames(prefix string, ids []keyID, names []any) []any {
-	text := make([]byte, 0, len(ids)*(len(prefix)+len("xx}:")+base64.RawURLEncoding.EncodedLen(16)))
-	for _, id := range ids {
-		text = append(append(append(text, prefix...), tags[id.tag]...), "}:"...)
-		text = base64.RawURLEncoding.AppendEncode(text, id.digest[:])
-	}
-	all, each := string(text), len(text)/len(ids)
-	for ; all != ""; all = all[each:] {
-		names = append(names, all[:each])
-	}
-	return names
+func (id keyID) appendName(text []byte, prefix string) []byte {
+	text = append(append(append(text, prefix...), tags[id.tag]...), "}:"...)
+	return base64.RawURLEncoding.AppendEncode(text, id.digest[:])
 }

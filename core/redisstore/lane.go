@@ -33,12 +33,8 @@ type lane struct {
 
 	mu      sync.Mutex
 	waiting []*batch
-	// places describes the last waiting batch.
-	places  map[keyID]place
 	flights int
-	// lastSize is how many entries the latest batch had: a guess at the next.
-	lastSize int
-	calm     int
+	calm    int
 	// carried is the batch that its own caller is sending, until another caller waits behind it.
 	carried *batch
 	carrier *carrier
@@ -58,13 +54,9 @@ func (l *lane) submit(steps []step) {
 		return
 	}
 	if n := len(l.waiting); n == 0 || l.waiting[n-1].full() {
-		l.waiting = append(l.waiting, newBatch(usualScript, l.lastSize))
-		if l.places == nil {
-			l.places = make(map[keyID]place)
-		}
-		clear(l.places)
+		l.waiting = append(l.waiting, newBatch(usualScript))
 	}
-	l.waiting[len(l.waiting)-1].add(steps, l.places)
+	l.waiting[len(l.waiting)-1].add(steps)
 	b := l.departLocked()
 	if b != nil && l.flights == 1 && l.calm >= calmAfter && l.store.canCarry() {
 		carrier := l.carrierLocked(b.left)
@@ -85,12 +77,12 @@ func (l *lane) submit(steps []step) {
 
 // submitAlone sends a step in a batch of its own.
 func (l *lane) submitAlone(st *step) {
-	b := newBatch(usualScript, 1)
+	b := newBatch(usualScript)
 	if st.verb != store.Take {
 		b.script = fullMemoryScript
 	}
 	alone := []step{*st}
-	b.add(alone, map[keyID]place{})
+	b.add(alone)
 	*st = alone[0]
 	l.mu.Lock()
 	l.flights++
@@ -109,7 +101,7 @@ func (l *lane) departLocked() *batch {
 	}
 	l.waiting = slices.Delete(l.waiting, 0, 1)
 	l.flights++
-	l.lastSize, b.left = len(b.entries), time.Now()
+	b.left = time.Now()
 	return b
 }
 
@@ -127,7 +119,7 @@ func (l *lane) land(b *batch, reply []byte, err error) (next *batch) {
 	if l.carried == b {
 		l.carried = nil
 	}
-	if l.calm = min(l.calm+1, calmAfter); err != nil || !b.lone() || time.Since(b.left) > l.store.timeout/calmShare {
+	if l.calm = min(l.calm+1, calmAfter); err != nil || b.calls > 1 || time.Since(b.left) > l.store.timeout/calmShare {
 		l.calm = 0
 	}
 	if unreachable {

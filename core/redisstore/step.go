@@ -71,8 +71,8 @@ func (st *step) await() {
 	if st.err = b.err; st.err != nil {
 		return
 	}
-	answer := b.answers[st.entry]
-	st.record, st.now = answer[1:], b.clock
+	answer := b.reply[b.answers[st.entry]:]
+	st.record, st.now = firstRecord(answer[1:]), b.clock
 	if st.manual {
 		st.now = st.at * micro
 	}

@@ -14,8 +14,7 @@ import (
 // float64 unless noted, and times are microseconds, which a float64 holds exactly.
 //
 //	KEYS      the batch's keys, each once
-//	ARGV[1]   the span of the server's clock that the calendars cover, then the entries
-//	ARGV[2:]  the orders that the entries refer to
+//	ARGV      the orders, and last the span of the server's clock that their calendars cover, followed by the entries
 //	reply     the server's clock, then for each entry an outcome byte and the record as it left it;
 //	          only the clock, with nothing done, if the calendars do not cover it
 
@@ -76,19 +75,39 @@ func flag(set bool) byte {
 	return 0
 }
 
+// encode returns the command that runs script on d. Its strings share one allocation.
+func (s *Store) encode(script *script, d *draft) []any {
+	endArgument := func(text []byte) { d.text, d.ends = text, append(d.ends, len(text)) }
+	for _, id := range d.keys {
+		endArgument(id.appendName(d.text, s.prefix))
+	}
+	covered := span{0, math.MaxInt64}
+	for i := range d.orders {
+		endArgument(s.appendOrder(d.text, &d.orders[i], &covered))
+	}
+	endArgument(d.appendEntries(appendNumbers(d.text, covered.from, covered.to)))
+
+	args := append(make([]any, 0, 3+len(d.ends)), "evalsha", script.hash, len(d.keys))
+	text, start := string(d.text), 0
+	for _, end := range d.ends {
+		args, start = append(args, text[start:end]), end
+	}
+	return args
+}
+
 // appendEntries writes for each entry, as uint16, its order, its first and last key, times and following,
 // and then its receipt if it has one. Whole calls that differ only in their adjacent keys go as one.
-func (b *batch) appendEntries(text []byte) []byte {
+func (d *draft) appendEntries(text []byte) []byte {
 	inCall := false
-	for rest := b.entries; len(rest) > 0; {
-		e, o, keys := rest[0], &b.orders[rest[0].order], 1
+	for rest := d.entries; len(rest) > 0; {
+		e, o, keys := rest[0], &d.orders[rest[0].order], 1
 		if !inCall && e.following == 0 && !o.hasReceipt() {
 			for keys < len(rest) && rest[keys] == (entry{order: e.order, key: e.key + keys, times: e.times}) {
 				keys++
 			}
 		}
-		// Lua counts from 1, and the orders start at its second argument.
-		for _, n := range [...]int{e.order + 2, e.key + 1, e.key + keys, e.times, e.following} {
+		// Lua counts from 1.
+		for _, n := range [...]int{e.order + 1, e.key + 1, e.key + keys, e.times, e.following} {
 			text = binary.LittleEndian.AppendUint16(text, uint16(n))
 		}
 		if o.hasReceipt() {
@@ -102,9 +121,9 @@ func (b *batch) appendEntries(text []byte) []byte {
 	return text
 }
 
-// encodeOrder sends a calendar as the three periods around the server's likely
+// appendOrder sends a calendar as the three periods around the server's likely
 // time, and narrows covered to them.
-func (s *Store) encodeOrder(o *order, covered *span) []byte {
+func (s *Store) appendOrder(text []byte, o *order, covered *span) []byte {
 	r := o.rule
 	window, longestBan := r.Window/micro, int64(0)
 	if o.leased() {
@@ -113,7 +132,7 @@ func (s *Store) encodeOrder(o *order, covered *span) []byte {
 	if len(r.Bans) > 0 {
 		longestBan = slices.Max(r.Bans) / micro
 	}
-	text := append(make([]byte, 0, 128), byte(r.Kind), byte(o.verb))
+	text = append(text, byte(r.Kind), byte(o.verb))
 	text = appendNumbers(text, o.limit, o.cost, window, r.Segments, r.Refill, r.SlowestRefill)
 	if *o == (order{rule: r, verb: o.verb, limit: o.limit, cost: o.cost}) && r.Calendar == nil && len(r.Bans) == 0 {
 		return text // the rest would be zeros, which take the script time to read
@@ -149,10 +168,9 @@ const (
 	segmentSize = 2 * 8
 )
 
-// cutRecord splits off the record at the start of text.
-func cutRecord(text []byte) (first record, rest []byte) {
-	size := recordHead + 8*int(binary.LittleEndian.Uint16(text[recordHead-2:]))
-	return text[:size], text[size:]
+// firstRecord is the record at the start of text.
+func firstRecord(text []byte) record {
+	return text[:recordHead+8*int(binary.LittleEndian.Uint16(text[recordHead-2:]))]
 }
 
 func (r record) penalised() bool { return (len(r)-recordHead)%segmentSize != 0 }
