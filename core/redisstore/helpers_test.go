@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -64,6 +65,26 @@ func do(t testing.TB, s *Store, ops ...*store.Op) *store.Op {
 	t.Helper()
 	must(t, try(s, ops...))
 	return ops[0]
+}
+
+// together sends calls in one batch, in their order.
+func together(t testing.TB, s *Store, calls ...[]*store.Op) {
+	t.Helper()
+	b, all := newBatch(usualScript), make([][]step, len(calls))
+	for i, ops := range calls {
+		all[i] = make([]step, len(ops))
+		for j, op := range ops {
+			all[i][j].prepare(op, serverTime)
+		}
+		b.add(all[i])
+	}
+	b.land(s.call(t.Context(), s.client, b))
+	must(t, b.err)
+	for _, st := range slices.Concat(all...) {
+		if st.await(); st.verb <= store.Check {
+			st.describe()
+		}
+	}
 }
 
 // insist tries an operation that Redis has not yet been ready for.

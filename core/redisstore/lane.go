@@ -3,6 +3,7 @@ package redisstore
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -133,13 +134,32 @@ func (l *lane) land(b *batch, reply []byte, err error) (next *batch) {
 		}
 		l.waiting = nil
 	}
-	next = l.departLocked()
+	gather := err == nil && b.calls > 1 && l.flights == 0 && (len(l.waiting) == 0 || !l.waiting[0].full())
+	if gather {
+		l.flights++
+	} else {
+		next = l.departLocked()
+	}
 	l.mu.Unlock()
 	if unreachable {
 		go l.warnNeighbours(err)
 	}
 	b.land(reply, err)
+	if gather {
+		return l.gather()
+	}
 	return next
+}
+
+// gather lets the goroutines that are ready to run join the next batch, which would
+// otherwise leave with the first of them and make the rest wait a round trip.
+// It counts as a flight until then.
+func (l *lane) gather() (next *batch) {
+	runtime.Gosched()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.flights--
+	return l.departLocked()
 }
 
 func notSent(cause error) error { return fmt.Errorf("%w: %w", errNotSent, cause) }

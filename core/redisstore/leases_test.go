@@ -30,6 +30,32 @@ func TestReleasingTwiceFreesOnePermit(t *testing.T) {
 	expect(t, "permits out", used(t, client, permits, "ann"), 1)
 }
 
+func TestLeasesOfOneKeyInOneBatch(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	s := patient(client, "test")
+	name := keyName(s, permits.Budget, "ann")
+	ask := func() []*store.Op { return []*store.Op{take(permits, "ann", 3)} }
+	release := func(held []*store.Op) []*store.Op { return []*store.Op{then(held[0], store.Settle, 0)} }
+	expectOut := func(want int64) {
+		t.Helper()
+		expect(t, "permits out", used(t, client, permits, "ann"), want)
+		expect(t, "fields", client.HLen(t.Context(), name).Val(), want+min(want, 1))
+		expect(t, "the key expires", client.PTTL(t.Context(), name).Val() > 0, want > 0)
+	}
+	a, b, c, d := ask(), ask(), ask(), ask()
+	together(t, s, a, b)
+	expectOut(2)
+	together(t, s, release(a), release(a), c)
+	expectOut(2)
+	together(t, s, release(b), release(c), d)
+	expectOut(1)
+	together(t, s, a, release(d))
+	expectOut(1)
+	together(t, s, release(a), release(a))
+	expectOut(0)
+}
+
 func TestRenewalDoesNotOutliveARelease(t *testing.T) {
 	t.Parallel()
 	client := redistest.Start(t).Client()

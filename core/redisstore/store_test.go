@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -62,6 +64,44 @@ func TestWaitingDecisionsShareOneCall(t *testing.T) {
 		}
 	}
 	expect(t, "grants, each with a count of its own", len(granted), 60)
+}
+
+func TestCallersThatAskAgainStayTogether(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that the order of goroutines does not hang on the machine's load
+	client := redistest.Start(t).Client()
+	s, tap := patient(client, "test"), tapped(client)
+	const callers, turns = 8, 200
+	var wg sync.WaitGroup
+	for range callers {
+		wg.Go(func() {
+			for range turns {
+				_ = try(s, take(hourly, "ann", callers*turns))
+			}
+		})
+	}
+	wg.Wait()
+	if calls := tap.calls.Load(); calls > turns*3/2 {
+		t.Errorf("%d turns took %d round trips", turns, calls)
+	}
+	expect(t, "use", used(t, client, hourly, "ann"), callers*turns)
+}
+
+// TestAdjacentKeysKeepTheirOwnAnswers puts calls that can share an entry beside one that cannot.
+func TestAdjacentKeysKeepTheirOwnAnswers(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	s := patient(client, "test")
+	of := func(key string) []*store.Op { return []*store.Op{take(hourly, key, 2)} }
+	do(t, s, of("a")...)
+	do(t, s, of("d")...)
+	do(t, s, of("d")...)
+	calls := [][]*store.Op{of("a"), of("a"), of("b"), of("b"), of("c"), append(of("d"), of("e")...), of("f"), of("g")}
+	together(t, s, calls...)
+	var got []string
+	for _, op := range slices.Concat(calls...) {
+		got = append(got, fmt.Sprintf("%s:%v:%d", op.Key, op.Fits, op.Used))
+	}
+	expect(t, "answers", strings.Join(got, " "), "a:true:2 a:false:2 b:true:1 b:true:2 c:true:1 d:false:2 e:true:0 f:true:1 g:true:1")
 }
 
 func TestEngineKeepsItsKeyNames(t *testing.T) {
