@@ -3,7 +3,10 @@ package benchmarks
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -87,26 +90,66 @@ func redisRate(client redis.Cmdable) redisDecider {
 }
 
 // BenchmarkRedis compares limiters on one server. ulule has a fixed window, and redis_rate a bucket.
+//
+// A round trip takes twice as long whenever the system moves client and server to different
+// cores, which is far more than the limiters differ. So the limiters of one load take short
+// turns until each has had the -benchtime, and the sub-benchmarks only report the outcome.
+// For profiles and allocations, use BenchmarkRedisSizing.
 func BenchmarkRedis(b *testing.B) {
 	server := redistest.Start(b)
 	pipelined, err := server.Client().AutoPipeline()
 	redisMust(b, err)
-	limiters := []struct {
-		name   string
-		decide redisDecider
-	}{
-		{"penstock", redisPenstock(b, server.Client(), redisAlgorithms[0].Algorithm)},
-		{"penstock_bucket", redisPenstock(b, server.Client(), redisAlgorithms[2].Algorithm)},
-		{"ulule", redisUlule(b, server.Client())},
-		{"ulule_pipelined", redisUlule(b, pipelined)},
-		{"redis_rate", redisRate(server.Client())},
-		{"redis_rate_pipelined", redisRate(pipelined)},
+	limiters := []redisRacer{
+		{name: "penstock", decide: redisPenstock(b, server.Client(), redisAlgorithms[0].Algorithm)},
+		{name: "penstock_bucket", decide: redisPenstock(b, server.Client(), redisAlgorithms[2].Algorithm)},
+		{name: "ulule", decide: redisUlule(b, server.Client())},
+		{name: "ulule_pipelined", decide: redisUlule(b, pipelined)},
+		{name: "redis_rate", decide: redisRate(server.Client())},
+		{name: "redis_rate_pipelined", decide: redisRate(pipelined)},
 	}
-	for _, load := range []struct{ callers, keys int }{{256, 10_000}, {256, 1}, {1, 10_000}} {
-		for _, limiter := range limiters {
+	for _, load := range []struct {
+		callers, keys int
+		turn          time.Duration
+	}{{256, 10_000, 50 * time.Millisecond}, {256, 1, 50 * time.Millisecond}, {1, 10_000, 2 * time.Millisecond}} {
+		var raced []redisRacer
+		for i, limiter := range limiters {
 			b.Run(fmt.Sprintf("%d_callers_%d_keys/%s", load.callers, load.keys, limiter.name), func(b *testing.B) {
-				redisLoad(b, limiter.decide, load.callers, load.keys, server)
+				if raced == nil {
+					raced = slices.Clone(limiters)
+					redisRace(b, raced, load.callers, redisKeys(load.keys), load.turn)
+				}
+				b.ReportMetric(float64(raced[i].elapsed)/float64(raced[i].decisions), "ns/op")
+				b.ReportMetric(float64(raced[i].decisions)/raced[i].elapsed.Seconds(), "decisions/s")
 			})
+		}
+	}
+}
+
+// redisRacer is a limiter, and the sum of its turns.
+type redisRacer struct {
+	name      string
+	decide    redisDecider
+	decisions int
+	elapsed   time.Duration
+}
+
+func redisRace(b *testing.B, racers []redisRacer, callers int, keys []string, turn time.Duration) {
+	for _, r := range racers {
+		redisWarmUp(b, r.decide, keys)
+	}
+	each, _ := time.ParseDuration(flag.Lookup("test.benchtime").Value.String()) // a count, such as 1x, gives one turn
+	for range max(each/turn, 1) {
+		for _, i := range rand.Perm(len(racers)) {
+			r, began := &racers[i], time.Now()
+			// Reading the clock for every decision would weigh most on the fastest.
+			var over atomic.Bool
+			r.decisions += redisDecide(b, r.decide, callers, keys, r.decisions, func(n int) bool {
+				if n%16 == 0 && time.Since(began) > turn {
+					over.Store(true)
+				}
+				return n == 1 || !over.Load()
+			})
+			r.elapsed += time.Since(began)
 		}
 	}
 }
@@ -140,7 +183,7 @@ func BenchmarkRedisMemory(b *testing.B) {
 			decide := redisPenstock(b, server.Client(), algorithm.Algorithm)
 			empty := redisInfo(b, server, "Memory", "used_memory")
 			for b.Loop() {
-				redisDecide(b, decide, 256, redisKeys(keys), 2*keys)
+				redisDecide(b, decide, 256, redisKeys(keys), 0, redisUpTo(2*keys))
 			}
 			b.ReportMetric((redisInfo(b, server, "Memory", "used_memory")-empty)/keys, "redis-B/key")
 		})
@@ -155,22 +198,30 @@ func redisLoad(b *testing.B, decide redisDecider, callers, keyCount int, servers
 		return sum
 	}
 	keys := redisKeys(keyCount)
-	redisDecide(b, decide, 256, keys, max(keyCount, 256)) // connections, scripts and keys exist from here on
+	redisWarmUp(b, decide, keys)
 	before := cpuSeconds()
 	b.ResetTimer()
-	redisDecide(b, decide, callers, keys, b.N)
+	redisDecide(b, decide, callers, keys, 0, redisUpTo(b.N))
 	b.StopTimer()
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "decisions/s")
 	b.ReportMetric((cpuSeconds()-before)*1e9/float64(b.N), "redis-ns/op")
 }
 
-func redisDecide(b *testing.B, decide redisDecider, callers int, keys []string, decisions int) {
+// redisWarmUp brings connections, scripts and keys into being.
+func redisWarmUp(b *testing.B, decide redisDecider, keys []string) {
+	redisDecide(b, decide, 256, keys, 0, redisUpTo(max(len(keys), 256)))
+}
+
+func redisUpTo(decisions int) func(int) bool { return func(n int) bool { return n <= decisions } }
+
+// redisDecide goes round the keys from the given one while the nth decision is wanted, and returns how many it made.
+func redisDecide(b *testing.B, decide redisDecider, callers int, keys []string, from int, wanted func(n int) bool) int {
 	var next atomic.Int64
 	var wg sync.WaitGroup
 	for range callers {
 		wg.Go(func() {
-			for i := int(next.Add(1)); i <= decisions; i = int(next.Add(1)) {
-				if err := decide(context.Background(), keys[i%len(keys)]); err != nil {
+			for n := int(next.Add(1)); wanted(n); n = int(next.Add(1)) {
+				if err := decide(context.Background(), keys[(from+n)%len(keys)]); err != nil {
 					b.Error(err)
 					return
 				}
@@ -178,6 +229,7 @@ func redisDecide(b *testing.B, decide redisDecider, callers int, keys []string, 
 		})
 	}
 	wg.Wait()
+	return int(next.Load()) - callers // each drew one number that was not wanted
 }
 
 func redisKeys(n int) []string {
