@@ -134,7 +134,7 @@ func (l *lane) land(b *batch, reply []byte, err error) (next *batch) {
 		}
 		l.waiting = nil
 	}
-	gather := err == nil && b.calls > 1 && l.flights == 0 && (len(l.waiting) == 0 || !l.waiting[0].full())
+	gather := err == nil && l.shouldGatherLocked(b)
 	if gather {
 		l.flights++
 	} else {
@@ -149,6 +149,14 @@ func (l *lane) land(b *batch, reply []byte, err error) (next *batch) {
 		return l.gather()
 	}
 	return next
+}
+
+// shouldGatherLocked reports whether the lane has several callers, and nothing for Redis to get on with.
+func (l *lane) shouldGatherLocked(landed *batch) bool {
+	if len(l.waiting) == 0 {
+		return l.flights == 0 && landed.calls > 1
+	}
+	return l.flights == 0 && !l.waiting[0].full()
 }
 
 // gather lets the goroutines that are ready to run join the next batch, which would

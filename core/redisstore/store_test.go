@@ -68,22 +68,31 @@ func TestWaitingDecisionsShareOneCall(t *testing.T) {
 
 func TestCallersThatAskAgainStayTogether(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that the order of goroutines does not hang on the machine's load
-	client := redistest.Start(t).Client()
-	s, tap := patient(client, "test"), tapped(client)
-	const callers, turns = 8, 200
-	var wg sync.WaitGroup
-	for range callers {
-		wg.Go(func() {
-			for range turns {
-				_ = try(s, take(hourly, "ann", callers*turns))
-			}
-		})
+	server := redistest.Start(t)
+	const turns = 100
+	for _, callers := range []int64{2, 8} {
+		client, key := server.Client(), fmt.Sprint(callers)
+		s, tap := patient(client, "test"), tapped(client)
+		var travel func() // so that no reply is back before the other callers have run
+		travel = func() {
+			tap.before.Store(&travel)
+			time.Sleep(time.Millisecond)
+		}
+		tap.before.Store(&travel)
+		var wg sync.WaitGroup
+		for range callers {
+			wg.Go(func() {
+				for range turns {
+					_ = try(s, take(hourly, key, callers*turns))
+				}
+			})
+		}
+		wg.Wait()
+		if calls := tap.calls.Load(); calls > turns*3/2 {
+			t.Errorf("%d turns of %d callers took %d round trips", turns, callers, calls)
+		}
+		expect(t, "use", used(t, client, hourly, key), callers*turns)
 	}
-	wg.Wait()
-	if calls := tap.calls.Load(); calls > turns*3/2 {
-		t.Errorf("%d turns took %d round trips", turns, calls)
-	}
-	expect(t, "use", used(t, client, hourly, "ann"), callers*turns)
 }
 
 // TestAdjacentKeysKeepTheirOwnAnswers puts calls that can share an entry beside one that cannot.
