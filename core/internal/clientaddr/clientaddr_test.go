@@ -61,7 +61,7 @@ func FuzzForwarded(f *testing.F) {
 
 // FuzzParse holds the quick parser to net/netip.
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"1.2.3.4", "255.255.255.255:80", "1.2.3.256", "01.2.3.4", "1.2.3.4.5", "1.2.3.4444", "[::1%x]:1", "1.2.3."} {
+	for _, seed := range []string{"1.2.3.4", "255.255.255.255:80", "1.2.3.256", "01.2.3.4", "1.2.3.4.5", "1.2.3.4444", "[::1%x]:1", "[::%]]:0", "1.2.3."} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

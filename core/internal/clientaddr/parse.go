@@ -20,11 +20,11 @@ func Parse(text string) netip.Addr {
 
 func parseIPv6(text string) netip.Addr {
 	if rest, bracketed := strings.CutPrefix(text, "["); bracketed {
-		host, port, closed := strings.Cut(rest, "]")
-		if !closed || (port != "" && port[0] != ':') {
+		end := strings.LastIndexByte(rest, ']') // a zone may hold one too
+		if port := rest[end+1:]; end < 0 || (port != "" && port[0] != ':') {
 			return netip.Addr{}
 		}
-		text = host
+		text = rest[:end]
 	}
 	if !strings.Contains(text, ":") {
 		return netip.Addr{} // spares a unix peer the allocation of an error
