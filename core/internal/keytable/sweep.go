@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"runtime"
+	"slices"
 
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 )
@@ -15,9 +16,6 @@ func (t *Table) review(hash uint64, now int64) {
 		t.host.SweepAt(now)
 	}
 }
-
-// sweepStride is how many groups a sweep looks at before it lets requests in.
-const sweepStride = 32
 
 // Sweep forgets the keys that have no use, debt or ban history, and gives
 // memory back. It skips shards where none can be, and locks one at a time.
@@ -43,12 +41,21 @@ func (t *Table) SweepAll(now int64) {
 	}
 }
 
+// sweepDue goes round the shards, a group of each at a time. A request that meets
+// it then waits so briefly that it need not sleep, and waking can take milliseconds.
 func (t *Table) sweepDue(now, dueBy int64) {
-	next, looked := int64(math.MaxInt64), 0
+	var going []*shardSweep
 	for i := range t.due {
 		if t.due[i].Load() <= dueBy {
-			t.sweepShard(uint64(i), now, &looked)
+			going = append(going, &shardSweep{index: uint64(i), next: math.MaxInt64})
 		}
+	}
+	for len(going) > 0 {
+		going = slices.DeleteFunc(going, func(s *shardSweep) bool { return t.sweepGroup(s, now) })
+		runtime.Gosched() // for a request that did have to sleep
+	}
+	next := int64(math.MaxInt64)
+	for i := range t.due {
 		next = min(next, t.due[i].Load())
 	}
 	if next != math.MaxInt64 {
@@ -56,34 +63,38 @@ func (t *Table) sweepDue(now, dueBy int64) {
 	}
 }
 
-// sweepShard counts the groups that it has looked at on top of looked.
-func (t *Table) sweepShard(index uint64, now int64, looked *int) {
-	sh, due, rule := t.shardOf(index), &t.due[index], t.settings.Load().slowest
+// shardSweep is how far the sweep of one shard has come.
+type shardSweep struct {
+	index uint64
+	// Of so many groups, those before group are done.
+	group, groups int
+	// next is the first instant at which another of their keys can go.
+	next int64
+}
+
+func (t *Table) sweepGroup(s *shardSweep, now int64) (shardDone bool) {
+	sh, due, rule := t.shardOf(s.index), &t.due[s.index], t.settings.Load().slowest
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
-	next := int64(math.MaxInt64)
-	due.Store(next) // so that a review during a pause is noted
-	for g := 0; g < len(sh.groups); g++ {
-		for s := range sh.groups[g].used {
-			next = min(next, t.sweepSlot(sh, s, rule, now))
+	if s.groups != len(sh.groups) { // it has only begun, or growth has moved the keys
+		s.group, s.groups = 0, len(sh.groups)
+	}
+	if s.group == 0 {
+		due.Store(math.MaxInt64) // so that any review from here on is noted
+	}
+	if s.group < s.groups {
+		for slot := range sh.groups[s.group].used {
+			s.next = min(s.next, t.sweepSlot(sh, slot, rule, now))
 		}
-		if *looked++; *looked%sweepStride == 0 && sh.pause() {
-			g = -1 // start again
-		}
+	}
+	if s.group++; s.group < s.groups {
+		return false
 	}
 	if sh.count <= len(sh.groups)*keysPerGroup/3 {
 		sh.shrink(rule)
 	}
-	due.Store(min(due.Load(), next))
-}
-
-// pause lets whoever waits for the locked shard go first, and reports whether its keys have moved meanwhile.
-func (sh *shard) pause() (moved bool) {
-	size := len(sh.groups)
-	sh.mu.Unlock()
-	runtime.Gosched() // or this goroutine would have the lock again before a waiter has woken
-	sh.mu.Lock()
-	return len(sh.groups) != size
+	due.Store(min(due.Load(), s.next))
+	return true
 }
 
 // sweepSlot forgets a key, or returns the first instant at which it can go.

@@ -14,7 +14,7 @@ type idleHost struct{}
 func (idleHost) Waiting(uint64) bool { return false }
 func (idleHost) SweepAt(int64)       {}
 
-// On one core, requests run only where a sweep pauses. Here they make its shard grow each time.
+// On one core, requests run only where a sweep yields. Here they make its shard grow.
 func TestSweepLetsRequestsInAndMissesNoKey(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	const window, oldKeys, mostNewKeys = 100, 2000, 6000
