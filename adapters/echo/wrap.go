@@ -8,7 +8,7 @@ import (
 )
 
 // wrappers remembers what a middleware made of each handler. Echo applies its middleware
-// anew for every request, and allocating the wrapper was a sixth of the limiter's time.
+// anew for every request, and allocating the wrapper would add a tenth to the limiter's time.
 type wrappers [256]atomic.Pointer[wrapper]
 
 type wrapper struct {

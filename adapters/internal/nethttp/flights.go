@@ -39,7 +39,7 @@ const (
 )
 
 // tagOf is a key's address, which on Go's heap never changes and has at most 48 bits
-// that vary. One word for it and the count is what spares a request two locks and a pool.
+// that vary. One word for it and the count takes half the instructions of locks and a pool.
 func tagOf[K any](key *K) uint64 { return uint64(uintptr(unsafe.Pointer(key))) << gateBits }
 
 // Flights finds a request's Flight by an object that its framework keeps for the

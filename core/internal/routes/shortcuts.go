@@ -11,7 +11,7 @@ import (
 type shortcuts struct {
 	// Answers are the lists of matches that Matcher.Answer refers to. The first stands for none.
 	Answers [][]Match
-	// slots is open-addressed and at most half full. A Go map took three times the instructions.
+	// slots is open-addressed and at most half full. A Go map takes about a third more instructions.
 	slots []shortcut
 	// wholeEnds has a bit for the last byte of each whole path. It spares most paths that end in an id one look-up.
 	wholeEnds [4]uint64
