@@ -134,6 +134,10 @@ func TestInABrowser(t *testing.T) {
 	b.click("#results article:nth-child(2) [name=block]")
 	b.click("#confirm-no")
 	b.click("#results article:nth-child(2) [name=block]")
+	// The browser tells of a dialog's closing later, here when the next one is open.
+	b.eval(`document.querySelector("#confirm-no").click(); document.querySelector("#results article:nth-child(2) [name=block]").click();
+		document.querySelector("#confirm").addEventListener("close", () => { window.toldOfClosing = true; }); ""`)
+	b.await("window.toldOfClosing")
 	b.see("#confirm", "bob")
 	b.do(chromedp.SetValue(chromedp.CSS("#block-seconds"), "900"))
 	b.click("#confirm-yes")

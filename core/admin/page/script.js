@@ -273,7 +273,10 @@ function confirmAction(name, budget) {
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue !== "yes" ? null : name === "block" ? { seconds: Number($("block-seconds").value) } : {});
+    dialog.onclose = () => {
+      if (dialog.open) return; // a late event from the question before
+      resolve(dialog.returnValue !== "yes" ? null : name === "block" ? { seconds: Number($("block-seconds").value) } : {});
+    };
   });
 }
 
