@@ -109,10 +109,7 @@ func (l *Limiter) wait(ctx context.Context, lease *Lease, key string, n int64) e
 }
 
 func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64, mayQueue bool) {
-	e, p, c := l.engine, l.bound.Load(), &lease.claim
-	if p.plan != e.plan.Load() {
-		p = l.rebind()
-	}
+	e, p, c := l.engine, l.current(), &lease.claim
 	lease.engine = e
 	c.size(p.policy, &p.base, p.limit, n)
 	c.Hash = maphash.String(e.limiterSeed, key)

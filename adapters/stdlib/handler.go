@@ -56,15 +56,7 @@ func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		onward = &nethttp.NewPassage(r, x, v.Lent).Request
 	}
 	recycle(v)
-	if hold == nil && onward == r {
-		l.next.ServeHTTP(w, r)
-	} else {
-		l.accompany(w, r, onward, hold)
-	}
-}
 
-// accompany runs the handler on the onward request, and does what is left when it ends.
-func (l *limited) accompany(w http.ResponseWriter, r, onward *http.Request, hold *core.Hold) {
 	if onward != r {
 		defer copyBack(r, onward)
 	}

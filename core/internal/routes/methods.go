@@ -41,8 +41,11 @@ func parseMethods(text string) (methodSet, error) {
 }
 
 func methodBit(name string) (bit methodSet, exact bool) {
-	if name == "GET" { // the first of knownMethods, without the search
-		return 1, true
+	switch name { // the first of knownMethods, without the search
+	case "GET":
+		return 1 << 0, true
+	case "POST":
+		return 1 << 1, true
 	}
 	return searchMethod(name)
 }
