@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gin-gonic/gin"
 	"github.com/gofiber/fiber/v2"
@@ -16,6 +17,8 @@ import (
 	httplimit "github.com/penstock-go/penstock/adapters/stdlib"
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/prommetrics"
+	"github.com/penstock-go/penstock/core/redisstore"
+	"github.com/penstock-go/penstock/internal/redistest"
 )
 
 // feature is a policy file and the traffic that exercises it.
@@ -24,8 +27,8 @@ type feature struct {
 	edit       func(caller int, r *http.Request)
 	body       string
 	callers    int
-	// identity mounts WithIdentity, require adds Require("extra"), and metrics attaches Prometheus.
-	identity, require, metrics bool
+	// identity mounts WithIdentity, require adds Require("extra"), metrics attaches Prometheus, and redis a store.
+	identity, require, metrics, redis bool
 }
 
 func plainWith(lines ...string) string {
@@ -124,7 +127,12 @@ func mounted[Context, Option, Middleware any](
 	if f.file == "" {
 		return nil
 	}
-	engine := loadEngine(b, f.file)
+	var engineOpts []core.Option
+	if f.redis {
+		store := redisstore.New(redistest.Start(b).Client(), "bench", redisstore.WithTimeout(5*time.Second))
+		engineOpts = append(engineOpts, core.WithStore(store))
+	}
+	engine := loadEngine(b, f.file, engineOpts...)
 	var opts []Option
 	if f.identity {
 		identities, next := make([]core.Identity, callers), 0
@@ -144,7 +152,24 @@ func mounted[Context, Option, Middleware any](
 }
 
 // BenchmarkFeature times each feature through each adapter, beside the same traffic with no limiter.
-func BenchmarkFeature(b *testing.B) {
+func BenchmarkFeature(b *testing.B) { timeFeatures(b, features()) }
+
+// BenchmarkScale is BenchmarkFeature for the other sizes, and for Redis. Some take seconds to set up.
+func BenchmarkScale(b *testing.B) {
+	tenRoutes := policy("p", hourly(plenty))
+	for _, resource := range resources {
+		tenRoutes += fmt.Sprintf("route \"/api/%s/*\" { policies = [policy.p] }\n", resource)
+	}
+	all := []feature{{name: "10_routes", file: tenRoutes}, {name: "10000_callers", file: plainWith(), callers: 10_000}}
+	for _, algorithm := range algorithms {
+		// It fails closed, so that no decision made in this process can pass for one of Redis's.
+		file := policy("p", algorithm.hcl, `on_store_error = "reject"`) + serviceRoutes("policy.p")
+		all = append(all, feature{name: "redis_" + algorithm.name, file: file, redis: true})
+	}
+	timeFeatures(b, append(all, feature{name: "1000000_callers", file: plainWith(), callers: million}))
+}
+
+func timeFeatures(b *testing.B, all []feature) {
 	frameworks := []struct {
 		name  string
 		serve func(*testing.B, feature, traffic) server
@@ -162,7 +187,7 @@ func BenchmarkFeature(b *testing.B) {
 			return fiberServer(t, mounted[*fiber.Ctx](b, f, fiberlimit.Middleware, fiberlimit.Require, fiberlimit.WithIdentity)...)
 		}},
 	}
-	for _, f := range features() {
+	for _, f := range all {
 		b.Run(f.name, func(b *testing.B) {
 			if f.callers == 0 {
 				f.callers = callers
