@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // bareRequest lets one goroutine keep many requests waiting, which no adapter would.
@@ -25,37 +26,37 @@ func BenchmarkQueue(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/%d_waiters/penstock", algorithm.name, waiters), func(b *testing.B) {
 				clock := core.NewManualClock(time.Now())
 				file := "global = [policy.p]\n" + policy("p", algorithm.hcl, fmt.Sprintf("queue { limit = %d }", waiters))
-				timeQueue(b, must(loadEngine(b, file, core.WithClock(clock)).Mount(core.MountConfig{})), clock, waiters)
+				timeQueue(b, must(driver.NewMount(loadEngine(b, file, core.WithClock(clock)), driver.MountConfig{})), clock, waiters)
 			})
 		}
 	}
 }
 
-func timeQueue(b *testing.B, mount *core.Mount, clock *core.ManualClock, waiters int) {
-	send := func(x *core.Exchange, want core.Outcome) {
+func timeQueue(b *testing.B, mount *driver.Mount, clock *core.ManualClock, waiters int) {
+	send := func(x *driver.Exchange, want driver.Outcome) {
 		if x.Reset(); mount.Decide(x, bareRequest{}) != want {
 			b.Fatal("unexpected outcome")
 		}
 	}
-	var extra core.Exchange
-	send(&extra, core.Admitted)
-	running, line := extra.Hold(), make([]core.Exchange, waiters)
+	var extra driver.Exchange
+	send(&extra, driver.Admitted)
+	running, line := extra.Hold(), make([]driver.Exchange, waiters)
 	for i := range line {
-		send(&line[i], core.Queued)
+		send(&line[i], driver.Queued)
 	}
 	b.ReportAllocs()
 	for i := 0; b.Loop(); i++ {
-		send(&extra, core.Refused)
+		send(&extra, driver.Refused)
 		if running != nil {
 			running.Finish(200)
 		} else {
 			clock.Advance(time.Millisecond)
 		}
 		first := &line[i%waiters]
-		if first.Wait(background) != core.Admitted {
+		if first.Wait(background) != driver.Admitted {
 			b.Fatal("the first waiter was not granted")
 		}
 		running = first.Hold()
-		send(first, core.Queued)
+		send(first, driver.Queued)
 	}
 }

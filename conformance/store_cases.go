@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"sync/atomic"
@@ -17,11 +18,11 @@ type unreliableStore struct {
 	down atomic.Bool
 }
 
-func (s *unreliableStore) Do(ops []*store.Op, at time.Time) error {
+func (s *unreliableStore) Do(ctx context.Context, ops []*store.Op, at time.Time) error {
 	if s.down.Load() {
 		return errStoreDown
 	}
-	return s.Store.Do(ops, at)
+	return s.Store.Do(ctx, ops, at)
 }
 
 // serveTwice starts a second instance with the same file.

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 func TestAdmissionTellsAMistakeFromAnExemption(t *testing.T) {
@@ -37,14 +38,14 @@ func TestAdmissionCoversEarlierMounts(t *testing.T) {
 		cfg := everywhere(core.Policy{Name: "plain", Algorithm: perMinute(10)})
 		cfg.Policies = append(cfg.Policies, core.Policy{Name: "login", Algorithm: perMinute(10), CountStatus: []string{"401"}})
 		r := newRig(t, cfg, fresh())
-		require := must(r.Mount(core.MountConfig{Require: "login"}))
-		outer, inner := r.send(request{}), new(core.Exchange)
-		var trail core.Trail
+		require := must(driver.NewMount(r.Engine, driver.MountConfig{Require: "login"}))
+		outer, inner := r.send(request{}), new(driver.Exchange)
+		var trail driver.Trail
 		outer.SaveTrail(&trail)
 		inner.Resume(&trail)
 		outer.Reset()
 		r.mount.Decide(&outer.Exchange, &request{user: "someone else"})
-		equal(t, "outcome", require.Decide(inner, &request{}), core.Admitted)
+		equal(t, "outcome", require.Decide(inner, &request{}), driver.Admitted)
 		equal(t, "policies", strings.Join(must(inner.Admission().Policies()), " "), "plain login")
 		equal(t, "use", must(inner.Admission().Usage("plain")).Used, 1)
 	})

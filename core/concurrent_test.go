@@ -14,6 +14,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // stackedOp takes from a budget of everyone's and from one user's, or gives back.
@@ -160,12 +161,12 @@ func queuesUnderFire(t *testing.T, seed uint64) {
 				}
 				names := []string{"ab", "ba", "at", "tba"}[random.IntN(4)]
 				c := r.send(request{target: "/" + names})
-				if c.outcome == core.Queued {
+				if c.outcome == driver.Queued {
 					patient, cancel := context.WithTimeout(ctx, pause(500))
 					c.outcome = c.Wait(patient)
 					cancel()
 				}
-				if c.outcome != core.Admitted {
+				if c.outcome != driver.Admitted {
 					time.Sleep(pause(30))
 					continue
 				}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -134,7 +135,7 @@ func (t *ticket) spill(c *claim) {
 }
 
 func (e *Engine) callStore(ops []*store.Op, now int64) error {
-	err := e.store.Do(ops, e.clock.storeTime(now))
+	err := e.store.Do(context.Background(), ops, e.clock.storeTime(now))
 	for _, o := range e.observing() {
 		if o.StoreCalled != nil {
 			o.StoreCalled(time.Duration(e.clock.Now()-now), err)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 func TestConditions(t *testing.T) {
@@ -122,7 +123,7 @@ func TestBodyIsReadOnlyIfTheOtherPoliciesAgree(t *testing.T) {
 	r.expect(q, 400, 400)
 	q.body = `{"email": "ann"}`
 	r.expect(q, 200)
-	equal(t, "outcome", r.mount.Decide(new(core.Exchange), &q), core.Refused)
+	equal(t, "outcome", r.mount.Decide(new(driver.Exchange), &q), driver.Refused)
 	equal(t, "reads of the body", q.bodyReads, 0)
 }
 

@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 	"testing"
@@ -17,7 +18,7 @@ type faultyStore struct {
 	during func()
 }
 
-func (s *faultyStore) Do(ops []*store.Op, at time.Time) error {
+func (s *faultyStore) Do(ctx context.Context, ops []*store.Op, at time.Time) error {
 	if s.down.Load() {
 		return errors.New("switched off")
 	}
@@ -25,7 +26,7 @@ func (s *faultyStore) Do(ops []*store.Op, at time.Time) error {
 		s.during = nil
 		during()
 	}
-	return s.Store.Do(ops, at)
+	return s.Store.Do(ctx, ops, at)
 }
 
 func TestStoreErrorModes(t *testing.T) {

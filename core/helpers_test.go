@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -33,7 +34,7 @@ type rig struct {
 	*core.Engine
 	t     testing.TB
 	clock *core.ManualClock
-	mount *core.Mount
+	mount *driver.Mount
 	log   *syncBuffer
 }
 
@@ -43,7 +44,7 @@ func newRig(t testing.TB, cfg core.Config, opts ...core.Option) *rig {
 	opts = append([]core.Option{core.WithClock(r.clock), core.WithLogger(slog.New(slog.NewTextHandler(r.log, nil)))}, opts...)
 	r.Engine = must(core.New(cfg, opts...))
 	t.Cleanup(func() { r.Close() })
-	r.mount = must(r.Mount(core.MountConfig{Identity: true}))
+	r.mount = must(driver.NewMount(r.Engine, driver.MountConfig{Identity: true}))
 	return r
 }
 
@@ -112,8 +113,8 @@ func (q *request) Body(int64) ([]byte, error) {
 
 // call is a request on its way through a mount.
 type call struct {
-	core.Exchange
-	outcome core.Outcome
+	driver.Exchange
+	outcome driver.Outcome
 }
 
 func (r *rig) send(q request) *call {
@@ -124,16 +125,16 @@ func (r *rig) send(q request) *call {
 
 // status is 200 for an admitted request, and 0 for one that is still queued.
 func (c *call) status() int {
-	if c.outcome == core.Queued {
+	if c.outcome == driver.Queued {
 		var ready atomic.Bool
 		if c.OnReady(func() { ready.Store(true) }); ready.Load() {
 			c.outcome = c.WaitOnce(ctx)
 		}
 	}
 	switch c.outcome {
-	case core.Admitted:
+	case driver.Admitted:
 		return http.StatusOK
-	case core.Queued:
+	case driver.Queued:
 		return 0
 	}
 	return c.Status()

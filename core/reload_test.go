@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 func TestReloadKeepsWaitersAndPermits(t *testing.T) {
@@ -69,7 +70,7 @@ func TestLongerWindowRevivesNoUse(t *testing.T) {
 
 func TestReloadThatBreaksAMountIsRefused(t *testing.T) {
 	r := newRig(t, everywhere(core.Policy{Algorithm: perMinute(1)}))
-	must(r.Mount(core.MountConfig{Require: "p"}))
+	must(driver.NewMount(r.Engine, driver.MountConfig{Require: "p"}))
 	r.expect(request{}, 200)
 	for want, cfg := range map[string]core.Config{
 		`no policy "p"`: everywhere(core.Policy{Name: "q", Algorithm: perMinute(9)}),

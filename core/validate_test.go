@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 func TestMistakesNameTheirField(t *testing.T) {
@@ -75,7 +76,7 @@ func TestWhichKeysNeedAnIdentity(t *testing.T) {
 		{core.Policy{Algorithm: slots, Key: userOrAddress}, false},
 		{core.Policy{Algorithm: slots, Key: core.User()}, true},
 	} {
-		_, err := newRig(t, everywhere(test.policy)).Mount(core.MountConfig{})
+		_, err := newRig(t, everywhere(test.policy)).Mount(driver.MountConfig{})
 		equal(t, test.policy.Key.String()+" needs an identity", err != nil, test.needs)
 	}
 }

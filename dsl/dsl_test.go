@@ -14,6 +14,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 	"github.com/penstock-go/penstock/dsl"
 )
 
@@ -200,7 +201,7 @@ func TestProblemsOfTheEngineHaveTheirLine(t *testing.T) {
 	}
 
 	engine := open(t, write(t, path, policy()))
-	_, err = engine.Mount(core.MountConfig{})
+	_, err = driver.NewMount(engine, driver.MountConfig{})
 	must(t, err)
 	err = dsl.Reload(engine, write(t, path, policy("key = [ip, user]")+"global = [policy.p]"))
 	for _, err := range []error{err, engine.Metrics().Reloads.LastErr} {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-go/penstock/adapters/internal/nethttp"
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 const admissionKey = "github.com/penstock-go/penstock/admission"
@@ -39,9 +40,9 @@ func serve(l *limiter, c echo.Context, next echo.HandlerFunc) error {
 	f := flights.Enter(response, c, c.Request())
 	defer f.Leave()
 	x := &f.Exchange
-	if outcome := l.Decide(&f.Visit.Visit, request{f}); outcome == core.Refused && l.Reject != nil {
+	if outcome := l.Decide(&f.Visit.Visit, request{f}); outcome == driver.Refused && l.Reject != nil {
 		return reject(c, l.Reject, nethttp.Rejection(response, x))
-	} else if outcome != core.Admitted {
+	} else if outcome != driver.Admitted {
 		nethttp.Respond(response, x)
 		return nil
 	}
@@ -66,7 +67,7 @@ func reject(c echo.Context, handle RejectHandler, rejection *core.Rejection) err
 }
 
 // nextHolding runs the handler, and finishes the hold when its response has ended.
-func nextHolding(c echo.Context, next echo.HandlerFunc, hold *core.Hold) error {
+func nextHolding(c echo.Context, next echo.HandlerFunc, hold *driver.Hold) error {
 	r, response := c.Request(), c.Response()
 	ending, w := nethttp.Watch(response.Writer, r, hold)
 	if response.Writer = w; response.Committed {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/penstock-go/penstock/adapters/internal/gate"
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 type (
@@ -38,7 +39,7 @@ func handler(l *limiter) fiber.Handler {
 		v.Context = c
 		x := &v.Exchange
 		outcome := l.Decide(&v.Visit, v)
-		ownRejection := outcome == core.Refused && l.Reject != nil
+		ownRejection := outcome == driver.Refused && l.Reject != nil
 		for name, lines := range x.Headers {
 			if !ownRejection || gate.PrecedesRejectHandler(name) {
 				setHeader(&ctx.Response.Header, name, lines)
@@ -47,7 +48,7 @@ func handler(l *limiter) fiber.Handler {
 		if ownRejection {
 			return l.Reject(c.Status(x.Status()), x.Rejection())
 		}
-		if outcome != core.Admitted {
+		if outcome != driver.Admitted {
 			return c.Status(x.Status()).Send(x.Body())
 		}
 		if admission := x.Admission(); admission != nil {

@@ -8,11 +8,11 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/penstock-go/penstock/adapters/internal/socket"
-	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // nextHolding runs the handlers, and finishes the hold when their response has ended.
-func nextHolding(c *fiber.Ctx, hold *core.Hold) error {
+func nextHolding(c *fiber.Ctx, hold *driver.Hold) error {
 	returned := false
 	defer func() {
 		if !returned {
@@ -39,7 +39,7 @@ func nextHolding(c *fiber.Ctx, hold *core.Hold) error {
 // sent the last byte, or when the hijack handler has returned.
 type ending struct {
 	ctx     *fasthttp.RequestCtx
-	hold    *core.Hold
+	hold    *driver.Hold
 	cleanup runtime.Cleanup
 
 	// These are for a hijacked connection.
@@ -48,11 +48,11 @@ type ending struct {
 	kept        *socket.Socket // it may stay open after the hijack handler
 }
 
-func finishLater(ctx *fasthttp.RequestCtx, hold *core.Hold) *ending {
+func finishLater(ctx *fasthttp.RequestCtx, hold *driver.Hold) *ending {
 	e := &ending{ctx: ctx, hold: hold}
 	ctx.SetUserValue(e, e) // its own key, as a value that is replaced is never closed
 	// The last resort, for a request that fasthttp drops without closing its values.
-	e.cleanup = runtime.AddCleanup(e, func(hold *core.Hold) { go hold.Finish(0) }, hold)
+	e.cleanup = runtime.AddCleanup(e, func(hold *driver.Hold) { go hold.Finish(0) }, hold)
 	return e
 }
 
@@ -71,7 +71,7 @@ func (e *ending) watchHijack(kept bool) {
 	}
 }
 
-func finishWhen(ended func() bool, hold *core.Hold, status int) (stop func()) {
+func finishWhen(ended func() bool, hold *driver.Hold, status int) (stop func()) {
 	return socket.Poll(longestHijackPause, func() bool {
 		if !ended() {
 			return false

@@ -5,6 +5,7 @@ import (
 
 	"github.com/penstock-go/penstock/adapters/internal/nethttp"
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 type admissionKey struct{}
@@ -34,9 +35,9 @@ func handler(l *limiter) gin.HandlerFunc {
 		defer f.Leave()
 		x := &f.Exchange
 		switch outcome := l.Decide(&f.Visit.Visit, request{f}); {
-		case outcome == core.Admitted:
+		case outcome == driver.Admitted:
 			admit(c, f)
-		case outcome == core.Refused && l.Reject != nil:
+		case outcome == driver.Refused && l.Reject != nil:
 			c.Abort()
 			c.Status(x.Status())
 			l.Reject(c, nethttp.Rejection(c.Writer, x))

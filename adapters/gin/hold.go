@@ -9,11 +9,11 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/penstock-go/penstock/adapters/internal/nethttp"
-	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // nextHolding runs the handlers, and finishes the hold when their response has ended.
-func nextHolding(c *gin.Context, f *flight, hold *core.Hold) {
+func nextHolding(c *gin.Context, f *flight, hold *driver.Hold) {
 	both := &struct {
 		ending nethttp.Ending
 		writer hijackWatcher

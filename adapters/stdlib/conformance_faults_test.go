@@ -115,7 +115,9 @@ func TestConformanceCatchesFaultyAdapters(t *testing.T) {
 
 type failingStore struct{}
 
-func (failingStore) Do([]*store.Op, time.Time) error { return errors.New("out of order") }
+func (failingStore) Do(context.Context, []*store.Op, time.Time) error {
+	return errors.New("out of order")
+}
 
 // The engine hides such a store by counting in memory.
 func TestConformanceCatchesAStoreThatAlwaysFails(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-go/penstock/adapters/internal/nethttp"
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // From returns the request's admission, which stays valid after the handler has
@@ -41,8 +42,8 @@ func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.Resume(&earlier.Trail)
 		v.Lent = earlier.Lent
 	}
-	if outcome := l.Decide(&v.Visit, v); outcome != core.Admitted {
-		if outcome == core.Refused && l.Reject != nil {
+	if outcome := l.Decide(&v.Visit, v); outcome != driver.Admitted {
+		if outcome == driver.Refused && l.Reject != nil {
 			l.reject(w, r, nethttp.Rejection(w, x))
 		} else {
 			nethttp.Respond(w, x)

@@ -1,6 +1,7 @@
 package otelmetrics_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -41,7 +42,7 @@ func must[T any](value T, err error) T {
 // slowFailure is a store that times out.
 type slowFailure struct{}
 
-func (slowFailure) Do([]*store.Op, time.Time) error {
+func (slowFailure) Do(context.Context, []*store.Op, time.Time) error {
 	time.Sleep(100 * time.Millisecond)
 	return errors.New("timeout")
 }

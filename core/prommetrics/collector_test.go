@@ -37,7 +37,9 @@ func must[T any](value T, err error) T {
 
 type brokenStore struct{}
 
-func (brokenStore) Do([]*store.Op, time.Time) error { return errors.New("connection refused") }
+func (brokenStore) Do(context.Context, []*store.Op, time.Time) error {
+	return errors.New("connection refused")
+}
 
 type rig struct {
 	t        *testing.T

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -185,7 +186,7 @@ func (w *twins) decide() {
 	for _, p := range call {
 		ops = append(ops, p.redis)
 	}
-	must(w.t, w.redis.Do(ops, time.Unix(0, w.now)))
+	must(w.t, w.redis.Do(context.Background(), ops, time.Unix(0, w.now)))
 	w.follow(call)
 }
 
@@ -273,7 +274,7 @@ func (w *twins) administer() {
 }
 
 func (w *twins) amend(p pair) {
-	must(w.t, w.redis.Do([]*store.Op{p.redis}, time.Unix(0, w.now)))
+	must(w.t, w.redis.Do(context.Background(), []*store.Op{p.redis}, time.Unix(0, w.now)))
 	p.memory.Do()
 	p.memory.Fits = false // no part of an amendment's answer
 	w.compare(p)

@@ -58,7 +58,7 @@ func then(op *store.Op, verb store.Verb, actual int64) *store.Op {
 	return &next
 }
 
-func try(s *Store, ops ...*store.Op) error { return s.Do(ops, serverTime) }
+func try(s *Store, ops ...*store.Op) error { return s.Do(context.Background(), ops, serverTime) }
 
 // do returns the first of ops.
 func do(t testing.TB, s *Store, ops ...*store.Op) *store.Op {

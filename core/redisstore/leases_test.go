@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -14,8 +15,8 @@ func TestManualClockLapsesNoLease(t *testing.T) {
 	t.Parallel()
 	s := patient(redistest.Start(t).Client(), "test")
 	op := take(permits, "ann", 1)
-	must(t, s.Do([]*store.Op{op}, start))
-	must(t, s.Do([]*store.Op{op}, start.AddDate(1, 0, 0)))
+	must(t, s.Do(context.Background(), []*store.Op{op}, start))
+	must(t, s.Do(context.Background(), []*store.Op{op}, start.AddDate(1, 0, 0)))
 	expect(t, "fits a year later", op.Fits, false)
 }
 

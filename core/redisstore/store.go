@@ -9,6 +9,7 @@ package redisstore
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -71,7 +72,7 @@ func New(client redis.UniversalClient, namespace string, opts ...Option) *Store 
 }
 
 // Do implements [store.Store].
-func (s *Store) Do(ops []*store.Op, at time.Time) error {
+func (s *Store) Do(ctx context.Context, ops []*store.Op, at time.Time) error {
 	if len(ops) == 0 {
 		return nil
 	}

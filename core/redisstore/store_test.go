@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"regexp"
@@ -129,8 +130,8 @@ func TestFormat(t *testing.T) {
 	rule := &store.Rule{Budget: "api", Kind: store.SlidingWindow, Window: int64(time.Minute), Segments: 6, Bans: []int64{int64(time.Hour)}}
 	op := take(rule, "ann@example.com", 1)
 	op.MayBan = true
-	must(t, s.Do([]*store.Op{op}, time.UnixMicro(7)))
-	must(t, s.Do([]*store.Op{op}, time.UnixMicro(9)))
+	must(t, s.Do(context.Background(), []*store.Op{op}, time.UnixMicro(7)))
+	must(t, s.Do(context.Background(), []*store.Op{op}, time.UnixMicro(9)))
 
 	const name = "penstock:v1:shop+%7Beu%7D:{fa}:KJBy4vj6ze7hzFi2cLNgJA"
 	expect(t, "keys", strings.Join(client.Keys(t.Context(), "*").Val(), " "), name)

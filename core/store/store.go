@@ -6,6 +6,7 @@
 package store
 
 import (
+	"context"
 	"time"
 
 	"github.com/penstock-go/penstock/core/internal/algorithm"
@@ -20,7 +21,7 @@ type Store interface {
 	// Do has a deadline of its own, and keeps no reference to ops.
 	// After an error the results mean nothing, and the ops may have been
 	// carried out, but not twice.
-	Do(ops []*Op, at time.Time) error
+	Do(ctx context.Context, ops []*Op, at time.Time) error
 }
 
 // Verb is what an Op does.

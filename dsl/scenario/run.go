@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // world is one run of a scenario. All of it happens on the caller's goroutine.
@@ -20,8 +21,8 @@ type world struct {
 	engine *core.Engine
 	clock  *clock
 	// mounts are those that every request passes; required, those made for Require.
-	mounts   []*core.Mount
-	required map[string]*core.Mount
+	mounts   []*driver.Mount
+	required map[string]*driver.Mount
 	// open holds the requests that were queued or running at some time in this step, in the order of arrival.
 	open []*flight
 	// deciding is the request that the engine is telling its observer about.
@@ -44,9 +45,9 @@ const (
 type flight struct {
 	*batch
 	request  *Request
-	exchange core.Exchange
-	ahead    []*core.Mount
-	holds    []*core.Hold
+	exchange driver.Exchange
+	ahead    []*driver.Mount
+	holds    []*driver.Hold
 	state    state
 
 	status int
@@ -59,7 +60,7 @@ type flight struct {
 // Run plays the scenario on a fresh engine, made with opts, up to the first step
 // that fails. Its error is a dsl.Diagnostics with what that step got and wanted.
 func (s *Scenario) Run(opts ...core.Option) error {
-	w := &world{decoder: newDecoder(s.sources.Fork()), required: make(map[string]*core.Mount), at: hcl.Range{Filename: s.File}}
+	w := &world{decoder: newDecoder(s.sources.Fork()), required: make(map[string]*driver.Mount), at: hcl.Range{Filename: s.File}}
 	w.subject = s.subject()
 	w.clock = &clock{ManualClock: core.NewManualClock(s.start)}
 	engine, err := core.New(s.config, slices.Concat(
@@ -74,9 +75,9 @@ func (s *Scenario) Run(opts ...core.Option) error {
 	w.engine = engine
 	defer w.close()
 	if s.beforeAuth {
-		w.mounts = append(w.mounts, w.mount(core.MountConfig{BeforeAuth: true}))
+		w.mounts = append(w.mounts, w.mount(driver.MountConfig{BeforeAuth: true}))
 	}
-	w.mounts = append(w.mounts, w.mount(core.MountConfig{}))
+	w.mounts = append(w.mounts, w.mount(driver.MountConfig{}))
 	for _, step := range s.steps {
 		if w.play(step); w.report.Failed() {
 			return w.report.Diagnostics()
@@ -93,9 +94,9 @@ func (w *world) close() {
 	}
 }
 
-func (w *world) mount(cfg core.MountConfig) *core.Mount {
+func (w *world) mount(cfg driver.MountConfig) *driver.Mount {
 	cfg.Identity, cfg.Admission = true, true
-	m, err := w.engine.Mount(cfg)
+	m, err := driver.NewMount(w.engine, cfg)
 	if err != nil {
 		w.fail(w.at, "Cannot mount", "%v", err)
 	}
@@ -148,7 +149,7 @@ func (w *world) send(b *batch) {
 	mounts := slices.Clone(w.mounts)
 	for _, policy := range b.require {
 		if w.required[policy] == nil {
-			w.required[policy] = w.mount(core.MountConfig{Require: policy})
+			w.required[policy] = w.mount(driver.MountConfig{Require: policy})
 		}
 		mounts = append(mounts, w.required[policy])
 	}
@@ -172,16 +173,16 @@ func (w *world) send(b *batch) {
 }
 
 // enter has the next mount decide a request.
-func (w *world) enter(f *flight) core.Outcome {
+func (w *world) enter(f *flight) driver.Outcome {
 	mount := f.ahead[0]
 	w.deciding, f.ahead = f, f.ahead[1:]
 	return mount.Decide(&f.exchange, f.request)
 }
 
 // proceed takes a request on from a mount's outcome, to its answer or into a queue.
-func (w *world) proceed(f *flight, outcome core.Outcome) {
+func (w *world) proceed(f *flight, outcome driver.Outcome) {
 	x, t := &f.exchange, w.tallyFor(f)
-	if outcome == core.Queued {
+	if outcome == driver.Queued {
 		f.state = queued
 		x.OnReady(func() { w.clock.soon(func() { w.resume(f) }) })
 		return
@@ -191,18 +192,18 @@ func (w *world) proceed(f *flight, outcome core.Outcome) {
 	if hold := x.Hold(); hold != nil {
 		f.holds = append(f.holds, hold)
 	}
-	if outcome == core.Admitted && len(f.ahead) > 0 {
+	if outcome == driver.Admitted && len(f.ahead) > 0 {
 		w.proceed(f, w.enter(f))
 		return
 	}
 	switch t.last = f; outcome {
-	case core.Admitted:
+	case driver.Admitted:
 		t.allowed, t.lastAllowed = t.allowed+1, f
 		if f.state, f.status = running, cmp.Or(f.handler.status, http.StatusOK); f.hold == "" {
 			w.respond(f, handler{})
 		}
 		return
-	case core.Refused:
+	case driver.Refused:
 		rejection := x.Rejection()
 		t.refused, t.lastRefused, f.reason = t.refused+1, f, rejection.Reason
 		for _, policy := range rejection.Policies {

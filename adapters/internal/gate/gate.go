@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // Options is what an adapter's Option functions set.
@@ -22,14 +23,14 @@ type Options[C, R any] struct {
 // Gate is one middleware.
 type Gate[C, R any] struct {
 	Reject R
-	Mount  *core.Mount
+	Mount  *driver.Mount
 
 	engine     *core.Engine
 	identifier *Identifier[C]
 	// lends is set for a Middleware with an identity function.
 	lends bool
 	// borrowing is set for a Require without one. It gives the mount for requests that bring one along.
-	borrowing func() *core.Mount
+	borrowing func() *driver.Mount
 }
 
 // Middleware enforces the global and route policies. It panics if the engine refuses the mount.
@@ -64,14 +65,14 @@ func Require[C, R any, O ~func(*Options[C, R])](engine *core.Engine, policy stri
 	g.identifier = latestOffer[C](engine)
 	g.mount(config)
 	// With net/http the routes are made before the Middleware that goes around them.
-	g.borrowing = sync.OnceValue(func() *core.Mount {
+	g.borrowing = sync.OnceValue(func() *driver.Mount {
 		config.Identity = true
 		return mustMount(engine, config)
 	})
 	return g
 }
 
-func prepare[C, R any, O ~func(*Options[C, R])](engine *core.Engine, opts []O) (*Gate[C, R], core.MountConfig) {
+func prepare[C, R any, O ~func(*Options[C, R])](engine *core.Engine, opts []O) (*Gate[C, R], driver.MountConfig) {
 	if engine == nil {
 		panic("penstock: the engine is nil; check the error that came with it")
 	}
@@ -83,16 +84,16 @@ func prepare[C, R any, O ~func(*Options[C, R])](engine *core.Engine, opts []O) (
 	if options.Identity != nil {
 		g.identifier = &Identifier[C]{engine, options.Identity}
 	}
-	return g, core.MountConfig{Admission: options.Admission}
+	return g, driver.MountConfig{Admission: options.Admission}
 }
 
-func (g *Gate[C, R]) mount(config core.MountConfig) {
+func (g *Gate[C, R]) mount(config driver.MountConfig) {
 	config.Identity = g.identifier != nil
 	g.Mount = mustMount(g.engine, config)
 }
 
-func mustMount(engine *core.Engine, config core.MountConfig) *core.Mount {
-	mount, err := engine.Mount(config)
+func mustMount(engine *core.Engine, config driver.MountConfig) *driver.Mount {
+	mount, err := driver.NewMount(engine, config)
 	if err != nil {
 		panic(err)
 	}
@@ -108,7 +109,7 @@ type Request interface {
 
 // Visit is one request, through all the gates that it passes.
 type Visit[C any] struct {
-	Exchange core.Exchange
+	Exchange driver.Exchange
 	Context  C
 	// Lent is the identity function of the latest Middleware that the request has passed, or nil.
 	Lent       *Identifier[C]
@@ -126,7 +127,7 @@ func (v *Visit[C]) Reset() {
 }
 
 // Decide decides a request, which takes as long as it is queued. The outcome is never Queued.
-func (g *Gate[C, R]) Decide(v *Visit[C], r Request) core.Outcome {
+func (g *Gate[C, R]) Decide(v *Visit[C], r Request) driver.Outcome {
 	mount := g.Mount
 	v.identifier = g.identifier
 	if g.lends {
@@ -134,13 +135,13 @@ func (g *Gate[C, R]) Decide(v *Visit[C], r Request) core.Outcome {
 	} else if g.borrowing != nil && v.Lent != nil && v.Lent.engine == g.engine {
 		mount, v.identifier = g.borrowing(), v.Lent
 	}
-	if outcome := mount.Decide(&v.Exchange, r); outcome != core.Queued {
+	if outcome := mount.Decide(&v.Exchange, r); outcome != driver.Queued {
 		return outcome
 	}
 	return wait(&v.Exchange, r)
 }
 
-func wait(x *core.Exchange, r Request) core.Outcome {
+func wait(x *driver.Exchange, r Request) driver.Outcome {
 	ctx, stop := r.Watch()
 	defer stop()
 	return x.Wait(ctx)

@@ -14,12 +14,12 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/adapters/internal/gate"
-	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // Ending finishes a hold when the handler has returned and any connection that it hijacked is closed.
 type Ending struct {
-	Hold *core.Hold
+	Hold *driver.Hold
 	// hijacks counts the open connections, less one once the handler has returned.
 	hijacks  atomic.Int32
 	hijacked atomic.Bool

@@ -7,13 +7,14 @@ import (
 
 	"github.com/penstock-go/penstock/adapters/internal/gate"
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // Passage is a context that tells later gates and the handler of the gates
 // that a request has passed. Plain net/http has no other place for that.
 type Passage struct {
 	context.Context
-	Trail core.Trail
+	Trail driver.Trail
 	Lent  *gate.Identifier[*http.Request]
 	// Request is the one to hand on. It has the Passage for its context.
 	Request http.Request
@@ -26,7 +27,7 @@ type passageKey struct{}
 var anyPassage atomic.Bool
 
 // NewPassage returns a Passage on top of r's context, for a request that x has admitted.
-func NewPassage(r *http.Request, x *core.Exchange, lent *gate.Identifier[*http.Request]) *Passage {
+func NewPassage(r *http.Request, x *driver.Exchange, lent *gate.Identifier[*http.Request]) *Passage {
 	if !anyPassage.Load() {
 		anyPassage.Store(true)
 	}

@@ -6,11 +6,11 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // Watch returns the Ending for a hold, and the writer that the handler must use for it to learn what it needs.
-func Watch(w http.ResponseWriter, r *http.Request, hold *core.Hold) (*Ending, http.ResponseWriter) {
+func Watch(w http.ResponseWriter, r *http.Request, hold *driver.Hold) (*Ending, http.ResponseWriter) {
 	watcher := &hijackWriter{writer{ResponseWriter: w, ending: Ending{Hold: hold}}}
 	switch {
 	case r.ProtoMajor < 2:

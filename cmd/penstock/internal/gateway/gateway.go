@@ -16,6 +16,7 @@ import (
 
 	httplimit "github.com/penstock-go/penstock/adapters/stdlib"
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 	"github.com/penstock-go/penstock/core/redisstore"
 	"github.com/penstock-go/penstock/dsl"
 )
@@ -105,7 +106,7 @@ func checkAnonymous(cfg core.Config) error {
 		return err
 	}
 	defer trial.Close()
-	_, err = trial.Mount(core.MountConfig{})
+	_, err = driver.NewMount(trial, driver.MountConfig{})
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/replay/accesslog"
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // largestLimit is the most that a config may say.
@@ -95,7 +96,7 @@ func (m *demand) decided(d core.Decision) {
 
 // concluded allows for the ban that starts when a counted response leaves a key
 // nothing: to stay clear of it, a caller needs one permit more than it keeps.
-func (m *demand) concluded(_ *accesslog.Entry, x *core.Exchange, _ core.Outcome) func() {
+func (m *demand) concluded(_ *accesslog.Entry, x *driver.Exchange, _ driver.Outcome) func() {
 	if len(m.bannable) == 0 {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/replay/accesslog"
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // outcomes watches the engine that has the config as it is.
@@ -79,9 +80,9 @@ func (o *outcomes) waited(d core.Decision) {
 	p.hit.find(o.ids.of(d), func() string { return keyName(d) }).Delayed++
 }
 
-func (o *outcomes) concluded(e *accesslog.Entry, x *core.Exchange, outcome core.Outcome) func() {
+func (o *outcomes) concluded(e *accesslog.Entry, x *driver.Exchange, outcome driver.Outcome) func() {
 	one := Counts{Requests: 1, Refused: 1}
-	if outcome == core.Admitted {
+	if outcome == driver.Admitted {
 		one = Counts{Requests: 1, Allowed: 1}
 		if x.Waited() > 0 {
 			one.Delayed = 1

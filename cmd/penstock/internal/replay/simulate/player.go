@@ -13,6 +13,7 @@ import (
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/replay/accesslog"
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // watcher keeps the figures of one engine.
@@ -20,14 +21,14 @@ type watcher interface {
 	// decided is called for each policy of a request, and concluded after them.
 	decided(d core.Decision)
 	// concluded may return a function, to be called when an admitted request's response has ended.
-	concluded(e *accesslog.Entry, x *core.Exchange, outcome core.Outcome) (ended func())
+	concluded(e *accesslog.Entry, x *driver.Exchange, outcome driver.Outcome) (ended func())
 }
 
 // player sends entries through an engine, on their own clock and on one goroutine.
 type player struct {
 	timers  *core.ManualClock
 	engine  *core.Engine
-	mount   *core.Mount
+	mount   *driver.Mount
 	watcher watcher
 	extras  []accesslog.Extra
 	now     int64
@@ -47,7 +48,7 @@ type player struct {
 
 // call is a request on its way through the engine.
 type call struct {
-	core.Exchange
+	driver.Exchange
 	request
 }
 
@@ -68,7 +69,7 @@ func newPlayer(cfg core.Config, extras []accesslog.Extra, start int64, w watcher
 	if err != nil {
 		return nil, err
 	}
-	p.mount, err = p.engine.Mount(core.MountConfig{Identity: true})
+	p.mount, err = driver.NewMount(p.engine, driver.MountConfig{Identity: true})
 	return p, err
 }
 
@@ -122,7 +123,7 @@ func (p *player) play(e *accesslog.Entry) {
 	p.idle = p.idle[:len(p.idle)-1]
 	c.Reset()
 	c.entry = e
-	if outcome := p.mount.Decide(&c.Exchange, &c.request); outcome != core.Queued {
+	if outcome := p.mount.Decide(&c.Exchange, &c.request); outcome != driver.Queued {
 		p.conclude(c, outcome)
 	} else {
 		p.open++
@@ -144,7 +145,7 @@ func (p *player) resume() {
 	}
 }
 
-func (p *player) conclude(c *call, outcome core.Outcome) {
+func (p *player) conclude(c *call, outcome driver.Outcome) {
 	e := c.entry
 	ended := p.watcher.concluded(e, &c.Exchange, outcome)
 	p.idle = append(p.idle, c)
@@ -163,7 +164,7 @@ func (p *player) conclude(c *call, outcome core.Outcome) {
 	})
 }
 
-func finish(hold *core.Hold, status int, ended func()) {
+func finish(hold *driver.Hold, status int, ended func()) {
 	if status == http.StatusTooManyRequests {
 		status = 0 // an earlier limiter answered, so what the handler would have said is unknown
 	}
