@@ -12,6 +12,11 @@ type request struct{ *flight }
 // Path adds echo's own reading, in which /items/7/8 is /items/:id with the id "7/8".
 func (r request) Path() (raw, routed string) {
 	raw, routed = r.flight.Path()
+	if routed != "" && routed == r.HTTP.URL.RawPath {
+		// A middleware has rewritten Path alone, as RemoveTrailingSlash does before
+		// echo 4.16. The router follows RawPath, so only that may earn an exemption.
+		raw, routed = routed, raw
+	}
 	c := r.Context
 	if c.Path() == "" { // mounted with Pre, ahead of the router
 		e := c.Echo()

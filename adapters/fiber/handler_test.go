@@ -55,6 +55,7 @@ func chunkedPoster(t *testing.T, app *fiber.App) func(header, body, trailer stri
 func TestAllocations(t *testing.T) {
 	adaptertest.Allocations(t, func(e *core.Engine) func() {
 		serve, ctx := appOf(fiber.Config{}, BeforeAuth(e), Middleware(e)).Handler(), new(fasthttp.RequestCtx)
+		ctx.Request.Header.SetMethod(fiber.MethodGet)
 		ctx.Request.SetRequestURI("/")
 		return func() {
 			ctx.Response.Reset()

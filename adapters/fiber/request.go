@@ -7,6 +7,7 @@ import (
 
 	"github.com/gofiber/fiber/v2"
 	"github.com/gofiber/fiber/v2/utils"
+	"github.com/valyala/fasthttp"
 
 	"github.com/penstock-go/penstock/adapters/internal/body"
 	"github.com/penstock-go/penstock/adapters/internal/gate"
@@ -48,22 +49,37 @@ const chunked = -1
 func (v *visit) Header(name string) []string {
 	v.lines = v.lines[:0]
 	header := &v.Context.Request().Header
-	// PeekAll would miss other spellings of the name, or put a chunked body's
-	// trailers, which are the client's own, after the lines of a trusted proxy.
-	if header.NormalizingDisabled() || header.ContentLength() == chunked {
-		for key, line := range header.All() {
+	if v.Context.App().Server().DisableHeaderNamesNormalizing {
+		// PeekAll would miss other spellings of the name.
+		header.VisitAll(func(key, line []byte) {
 			if utils.EqualFold(utils.UnsafeString(key), name) {
 				v.lines = append(v.lines, string(line))
 			}
-		}
-		if len(v.lines) > 0 {
-			return v.lines
+		})
+	} else {
+		for _, line := range header.PeekAll(name) {
+			v.lines = append(v.lines, utils.UnsafeString(line))
 		}
 	}
-	for _, line := range header.PeekAll(name) {
-		v.lines = append(v.lines, utils.UnsafeString(line))
+	if header.ContentLength() == chunked {
+		return withoutTrailers(v.lines, header, name)
 	}
 	return v.lines
+}
+
+// withoutTrailers drops the lines that came after a chunked body. They are the
+// client's own, and fasthttp puts them after the lines of a trusted proxy.
+func withoutTrailers(lines []string, header *fasthttp.RequestHeader, name string) []string {
+	sent := 0
+	header.VisitAllInOrder(func(key, _ []byte) { // reads the header as it came, without trailers
+		if utils.EqualFold(utils.UnsafeString(key), name) {
+			sent++
+		}
+	})
+	if sent == 0 {
+		return lines // a middleware may have set them
+	}
+	return lines[:min(sent, len(lines))]
 }
 
 // Body is not c.Body, which decompresses, and reads a stream without bound.
@@ -77,8 +93,20 @@ func (v *visit) Body(limit int64) ([]byte, error) {
 		return r.Body(), nil
 	}
 	replay, data, err := body.Peek(r.BodyStream(), int64(length), limit)
+	if !replay.Ended() {
+		detachStream(r)
+	}
 	r.SetBodyStream(replay, length)
 	return data, err
+}
+
+// detachStream makes r forget its body stream, which stays readable. Before
+// fasthttp 1.75, every method that drops a stream also recycles it.
+func detachStream(r *fasthttp.Request) {
+	var withoutStream fasthttp.Request
+	r.CopyTo(&withoutStream)
+	*r = fasthttp.Request{}
+	withoutStream.CopyTo(r)
 }
 
 func (v *visit) Watch() (context.Context, func()) {

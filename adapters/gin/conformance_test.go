@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"reflect"
 	"testing"
 
 	"github.com/gin-gonic/gin"
@@ -19,10 +20,17 @@ func TestConformance(t *testing.T) { everystore.Run(t, suiteApp()) }
 func TestConformanceWithRouterOptions(t *testing.T) {
 	for name, option := range map[string]gin.OptionFunc{
 		"UseRawPath":       func(r *gin.Engine) { r.UseRawPath = true },
-		"UseEscapedPath":   func(r *gin.Engine) { r.UseEscapedPath = true },
+		"UseEscapedPath":   useEscapedPath,
 		"RemoveExtraSlash": func(r *gin.Engine) { r.RemoveExtraSlash = true },
 	} {
 		t.Run(name, func(t *testing.T) { conformance.Run(t, conformance.Harness{Build: suiteApp(option)}, "spellings/") })
+	}
+}
+
+// useEscapedPath sets an option that only gin 1.12 and later have.
+func useEscapedPath(r *gin.Engine) {
+	if option := reflect.ValueOf(r).Elem().FieldByName("UseEscapedPath"); option.IsValid() {
+		option.SetBool(true)
 	}
 }
 

@@ -8,13 +8,13 @@ import (
 	"github.com/penstock-go/penstock/core/driver"
 )
 
-type admissionKey struct{}
+const admissionKey = "penstock/admission"
 
 // From returns the request's admission, which stays valid after the handler has
 // returned; c does not, unless it is a Copy. Without an admission it returns nil,
 // whose methods return core.ErrNoAdmission.
 func From(c *gin.Context) *core.Admission {
-	if value, ok := c.Get(admissionKey{}); ok {
+	if value, ok := c.Get(admissionKey); ok {
 		return value.(*core.Admission)
 	}
 	// HandleContext clears the keys, and may lead to a route with no middleware to set them again.
@@ -52,7 +52,7 @@ func admit(c *gin.Context, f *flight) {
 	x := &f.Exchange
 	x.SetHeaders(c.Writer.Header())
 	if admission := x.Admission(); admission != nil {
-		c.Set(admissionKey{}, admission)
+		c.Set(admissionKey, admission)
 	}
 	if len(f.Endings) > 0 {
 		watchAgain(c, f.Endings)

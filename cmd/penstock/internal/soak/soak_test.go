@@ -4,8 +4,10 @@ package soak
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,8 +19,8 @@ import (
 	"testing"
 	"time"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/internal/redistest"
@@ -229,11 +231,16 @@ func (s *soak) scrape(target target) map[string]int {
 	response, err := http.Get(target.metricsURL)
 	must(s.t, err)
 	defer response.Body.Close()
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(response.Body)
-	must(s.t, err)
+	decoder := expfmt.NewDecoder(response.Body, expfmt.ResponseFormat(response.Header))
 	sums := make(map[string]int)
-	for name, family := range families {
+	for {
+		var family dto.MetricFamily
+		err := decoder.Decode(&family)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		must(s.t, err)
+		name := family.GetName()
 		for _, m := range family.GetMetric() {
 			value := int(m.GetCounter().GetValue() + m.GetGauge().GetValue())
 			sums[name] += value

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -15,68 +13,45 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/e2e/internal/browser"
 )
 
-type browser struct {
+// tab drives a page, and fails the test when a step does.
+type tab struct {
 	t   *testing.T
 	ctx context.Context
 }
 
-func findChromium(t *testing.T) string {
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	if os.Getenv("PENSTOCK_REQUIRE_TOOLS") == "1" {
-		t.Fatal("Chromium is not on PATH")
-	}
-	t.Skip("Chromium is not on PATH")
-	return ""
-}
-
-func startBrowser(t *testing.T) *browser {
-	opts := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findChromium(t)), chromedp.WindowSize(1400, 1200),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-background-networking", true), chromedp.WSURLReadTimeout(time.Minute))
-	ctx, giveUp := context.WithTimeout(context.Background(), 3*time.Minute)
-	t.Cleanup(giveUp)
-	ctx, stop := chromedp.NewExecAllocator(ctx, opts...)
-	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(closeTab)
-	return &browser{t, ctx}
-}
-
-func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	if err := chromedp.Do(b.ctx, steps...); err != nil {
 		b.t.Fatal(err)
 	}
 }
 
-func (b *browser) eval(script string) string {
+func (b *tab) eval(script string) string {
 	b.t.Helper()
 	return must(chromedp.Run(b.ctx, chromedp.Evaluate[string](script)))
 }
 
-func (b *browser) await(condition string) {
+func (b *tab) await(condition string) {
 	b.t.Helper()
 	if err := chromedp.Do(b.ctx, chromedp.Poll[chromedp.Void](condition, chromedp.WithPollingInterval(20*time.Millisecond))); err != nil {
 		b.t.Fatalf("%s: %v. The page says:\n%s", condition, err, b.eval("document.body.innerText"))
 	}
 }
 
-func (b *browser) see(selector, text string) {
+func (b *tab) see(selector, text string) {
 	b.t.Helper()
 	b.await(fmt.Sprintf("document.querySelector(%q)?.innerText.includes(%q)", selector, text))
 }
 
-func (b *browser) click(selector string) {
+func (b *tab) click(selector string) {
 	b.t.Helper()
 	b.do(chromedp.Click(chromedp.CSS(selector)))
 }
 
-func (b *browser) act(action, outcome string) {
+func (b *tab) act(action, outcome string) {
 	b.t.Helper()
 	b.click("#results [name=" + action + "]")
 	b.click("#confirm-yes")
@@ -101,7 +76,7 @@ func TestInABrowser(t *testing.T) {
 	address := must(url.Parse(server.URL + "/ops/limits"))
 	address.User = url.UserPassword("olga", token) // sent only once the page has asked for it
 
-	b := startBrowser(t)
+	b := &tab{t, browser.Start(t)}
 	var complaints syncBuffer
 	console := chromedp.Console(b.ctx)
 	go func() {
