@@ -2,9 +2,11 @@ package echolimit
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"runtime"
 	"testing"
+	"weak"
 
 	"github.com/labstack/echo/v4"
 
@@ -19,24 +21,28 @@ func appOf(middleware ...echo.MiddlewareFunc) *echo.Echo {
 	return e
 }
 
+// Echo applies its middleware anew for each request, which allocates one closure.
 func TestAllocations(t *testing.T) {
-	adaptertest.Allocations(t, func(e *core.Engine) func() { return adaptertest.Serving(appOf(Middleware(e))) })
+	adaptertest.Allocations(t, 1, func(e *core.Engine) func() { return adaptertest.Serving(appOf(Middleware(e))) })
 }
 
-// The handlers share their code, and are more than the middleware remembers.
-func TestEachRouteKeepsItsOwnHandler(t *testing.T) {
-	const routes = 4 * len(wrappers{})
-	e := echo.New()
-	e.Use(Middleware(adaptertest.Engine(t, 1e9, func(*core.Config, *core.Policy) {})))
-	served := -1
-	for i := range routes {
-		e.POST(fmt.Sprint("/", i), func(echo.Context) error { served = i; return nil })
+func TestPreKeepsNoRequestAlive(t *testing.T) {
+	e := appOf()
+	e.Pre(Middleware(adaptertest.Engine(t, 1e9, nil)))
+	var requests []weak.Pointer[http.Request]
+	for range 10 {
+		r := httptest.NewRequest(http.MethodPost, "/", nil)
+		requests = append(requests, weak.Make(r))
+		e.ServeHTTP(httptest.NewRecorder(), r)
 	}
-	for i := range 2 * routes {
-		if adaptertest.Expect(t, e, fmt.Sprint("/", i%routes), "", http.StatusOK); served != i%routes {
-			t.Fatalf("route %d was served by handler %d", i%routes, served)
+	runtime.GC()
+	runtime.GC() // echo's own pool of contexts lets go at the second collection
+	for i, r := range requests {
+		if r.Value() != nil {
+			t.Errorf("request %d is still alive", i)
 		}
 	}
+	runtime.KeepAlive(e)
 }
 
 func TestSwallowedSlashIsLimitedAheadOfTheRouter(t *testing.T) {

@@ -53,7 +53,7 @@ func chunkedPoster(t *testing.T, app *fiber.App) func(header, body, trailer stri
 }
 
 func TestAllocations(t *testing.T) {
-	adaptertest.Allocations(t, func(e *core.Engine) func() {
+	adaptertest.Allocations(t, 0, func(e *core.Engine) func() {
 		serve, ctx := appOf(fiber.Config{}, BeforeAuth(e), Middleware(e)).Handler(), new(fasthttp.RequestCtx)
 		ctx.Request.Header.SetMethod(fiber.MethodGet)
 		ctx.Request.SetRequestURI("/")

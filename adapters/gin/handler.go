@@ -3,12 +3,12 @@ package ginlimit
 import (
 	"github.com/gin-gonic/gin"
 
-	"github.com/penstock-go/penstock/adapters/internal/nethttp"
+	"github.com/penstock-go/penstock/adapters/kit/httpkit"
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/driver"
 )
 
-const admissionKey = "penstock/admission"
+const admissionKey = "github.com/penstock-go/penstock/admission"
 
 // From returns the request's admission, which stays valid after the handler has
 // returned; c does not, unless it is a Copy. Without an admission it returns nil,
@@ -18,59 +18,54 @@ func From(c *gin.Context) *core.Admission {
 		return value.(*core.Admission)
 	}
 	// HandleContext clears the keys, and may lead to a route with no middleware to set them again.
-	if f := flights.Rejoin(c, c.Request); f != nil {
-		defer f.Leave()
-		return f.Exchange.Admission()
+	if x := exchanges.Rejoin(c, c.Request); x != nil {
+		defer x.Leave()
+		return x.Admission()
 	}
-	return nethttp.AdmissionOf(c.Request)
+	return httpkit.From(c.Request)
 }
 
-type flight = nethttp.Flight[gin.Context, *gin.Context]
+type exchange = httpkit.Exchange[*gin.Context]
 
-var flights nethttp.Flights[gin.Context, *gin.Context]
+var exchanges = httpkit.Exchanges[*gin.Context]{KeptBody: keptBody}
 
-func handler(l *limiter) gin.HandlerFunc {
+// keptBody returns what ShouldBindBodyWith has kept, which the handler will use in place of the body.
+func keptBody(c *gin.Context) []byte {
+	kept, _ := c.Get(gin.BodyBytesKey)
+	data, _ := kept.([]byte)
+	return data
+}
+
+func handler(m *mount) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		f := flights.Enter(c, c, c.Request)
-		defer f.Leave()
-		x := &f.Exchange
-		switch outcome := l.Decide(&f.Visit.Visit, request{f}); {
+		x := exchanges.Enter(c, c, c.Request)
+		defer x.Leave()
+		outcome := m.Decide(&x.Exchange, x)
+		switch {
 		case outcome == driver.Admitted:
-			admit(c, f)
-		case outcome == driver.Refused && l.Reject != nil:
+			admit(c, x)
+		case outcome == driver.Refused && m.Reject != nil:
 			c.Abort()
 			c.Status(x.Status())
-			l.Reject(c, nethttp.Rejection(c.Writer, x))
+			m.Reject(c, x.Reject(c.Writer))
 		default:
 			c.Abort()
-			nethttp.Respond(c.Writer, x)
+			x.Respond(c.Writer)
 		}
 	}
 }
 
-func admit(c *gin.Context, f *flight) {
-	x := &f.Exchange
+func admit(c *gin.Context, x *exchange) {
 	x.SetHeaders(c.Writer.Header())
 	if admission := x.Admission(); admission != nil {
 		c.Set(admissionKey, admission)
 	}
-	if len(f.Endings) > 0 {
-		watchAgain(c, f.Endings)
+	if len(x.Holds) > 0 {
+		watchAgain(c, x.Holds)
 	}
-	if hold := x.Hold(); hold != nil {
-		nextHolding(c, f, hold)
-	} else {
+	if x.Hold() == nil {
 		c.Next()
+		return
 	}
-}
-
-type request struct{ *flight }
-
-// Body prefers what ShouldBindBodyWith has kept, as the handler will.
-func (r request) Body(limit int64) ([]byte, error) {
-	kept, _ := r.Context.Get(gin.BodyBytesKey)
-	if data, ok := kept.([]byte); ok && data != nil {
-		return data, nil
-	}
-	return r.flight.Body(limit)
+	nextHolding(c, x)
 }

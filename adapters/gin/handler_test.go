@@ -20,7 +20,7 @@ func routerOf(handlers ...gin.HandlerFunc) *gin.Engine {
 }
 
 func TestAllocations(t *testing.T) {
-	adaptertest.Allocations(t, func(e *core.Engine) func() {
+	adaptertest.Allocations(t, 0, func(e *core.Engine) func() {
 		return adaptertest.Serving(routerOf(BeforeAuth(e), Middleware(e), Require(e, "p")))
 	})
 }

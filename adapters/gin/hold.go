@@ -8,86 +8,98 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/penstock-go/penstock/adapters/internal/nethttp"
-	"github.com/penstock-go/penstock/core/driver"
+	"github.com/penstock-go/penstock/adapters/kit/httpkit"
 )
 
 // nextHolding runs the handlers, and finishes the hold when their response has ended.
-func nextHolding(c *gin.Context, f *flight, hold *driver.Hold) {
-	both := &struct {
-		ending nethttp.Ending
-		writer hijackWatcher
-	}{ending: nethttp.Ending{Hold: hold}}
-	ending, ctx := &both.ending, c.Request.Context()
-	both.writer = hijackWatcher{c.Writer, ending}
-	c.Writer, f.Endings = &both.writer, append(f.Endings, ending)
+func nextHolding(c *gin.Context, x *exchange) {
+	both := new(struct { // in one allocation
+		hold   httpkit.Hold
+		writer watcher
+	})
+	hold, writer, ctx := &both.hold, &both.writer, c.Request.Context()
+	hold.Driver = x.Hold()
+	writer.ResponseWriter, writer.hold = c.Writer, hold
+	c.Writer = writer
+	x.Holds = append(x.Holds, hold)
 
-	returned := false
-	defer ending.FinishUnless(&returned)
+	defer hold.FinishIfPanicking()
 	c.Next()
-	returned = true
 
-	status := c.Writer.Status()
-	if !c.Writer.Written() && len(c.Errors) > 0 && hold.NeedsStatus() {
-		// In gin a middleware further out turns c.Errors into a response.
-		late := &lateWriter{ResponseWriter: c.Writer}
-		late.status.Store(int32(status))
-		late.answered = ending.AwaitErrorHandler(ctx, func() int { return int(late.status.Load()) })
+	if hold.Unanswered() && !c.Writer.Written() && len(c.Errors) > 0 && hold.Driver.NeedsStatus() {
+		// In gin it is a middleware further out that turns c.Errors into a response.
+		late := &lateWriter{watcher: watcher{c.Writer, hold}}
+		late.noteStatus()
 		c.Writer = late
+		hold.AwaitStatus(ctx, func() int { return int(late.status.Load()) })
 		return
 	}
-	if status != http.StatusOK || (c.Writer.Written() && !ending.Hijacked()) { // 200 is also what gin has for none
-		ending.Sent(status)
+	status := c.Writer.Status()
+	isDefault := status == http.StatusOK && (!c.Writer.Written() || !hold.Unanswered())
+	if !isDefault {
+		hold.Sent(status)
 	}
-	ending.Returned(ctx)
+	hold.Returned(ctx)
 }
 
 // watchAgain puts back the watchers that HandleContext has dropped. One too many does no harm.
-func watchAgain(c *gin.Context, endings []*nethttp.Ending) {
-	if _, watched := c.Writer.(*hijackWatcher); !watched {
-		for _, ending := range endings {
-			c.Writer = &hijackWatcher{c.Writer, ending}
-		}
+func watchAgain(c *gin.Context, holds []*httpkit.Hold) {
+	if _, watched := c.Writer.(*watcher); watched {
+		return
+	}
+	for _, hold := range holds {
+		c.Writer = &watcher{c.Writer, hold}
 	}
 }
 
-type hijackWatcher struct {
+// watcher tells a hold of the status as it is sent, and of a hijack. In gin,
+// WriteHeader sends nothing: the status can change until the first write.
+type watcher struct {
 	gin.ResponseWriter
-	ending *nethttp.Ending
+	hold *httpkit.Hold
 }
 
-func (w *hijackWatcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	return w.ending.Hijack(w.ResponseWriter)
+func (w *watcher) WriteHeaderNow() {
+	w.hold.Sent(w.Status())
+	w.ResponseWriter.WriteHeaderNow()
 }
 
-func (w *hijackWatcher) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w *watcher) Write(p []byte) (int, error) {
+	w.hold.Sent(w.Status())
+	return w.ResponseWriter.Write(p)
+}
 
-// lateWriter reports the status of a response that is written after the middleware has returned.
+func (w *watcher) WriteString(s string) (int, error) {
+	w.hold.Sent(w.Status())
+	return w.ResponseWriter.WriteString(s)
+}
+
+func (w *watcher) Flush() {
+	w.hold.Sent(w.Status())
+	w.ResponseWriter.Flush()
+}
+
+func (w *watcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	return w.hold.Hijack(w.ResponseWriter)
+}
+
+func (w *watcher) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// lateWriter also keeps a status that is set and never written. Gin sends that
+// one itself, past every wrapper, when the last middleware has returned.
 type lateWriter struct {
-	gin.ResponseWriter
-	status   atomic.Int32
-	answered func(status int)
+	watcher
+	// status is 0 while the writer has gin's default of 200, which nobody has chosen.
+	status atomic.Int32
 }
 
-// WriteHeader sends nothing in gin: the status can change until the first write.
 func (w *lateWriter) WriteHeader(status int) {
 	w.ResponseWriter.WriteHeader(status)
 	w.status.Store(int32(w.Status()))
 }
 
-func (w *lateWriter) WriteHeaderNow() {
-	w.answered(w.Status())
-	w.ResponseWriter.WriteHeaderNow()
+func (w *lateWriter) noteStatus() {
+	if status := w.Status(); status != http.StatusOK {
+		w.status.Store(int32(status))
+	}
 }
-
-func (w *lateWriter) Write(p []byte) (int, error) {
-	w.answered(w.Status())
-	return w.ResponseWriter.Write(p)
-}
-
-func (w *lateWriter) WriteString(s string) (int, error) {
-	w.answered(w.Status())
-	return w.ResponseWriter.WriteString(s)
-}
-
-func (w *lateWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

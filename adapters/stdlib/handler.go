@@ -2,81 +2,62 @@ package httplimit
 
 import (
 	"net/http"
-	"sync"
 	"sync/atomic"
 
-	"github.com/penstock-go/penstock/adapters/internal/nethttp"
+	"github.com/penstock-go/penstock/adapters/kit/httpkit"
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/driver"
 )
 
 // From returns the request's admission, which stays valid after the handler has
 // returned. Without one it returns nil, whose methods return core.ErrNoAdmission.
-func From(r *http.Request) *core.Admission { return nethttp.AdmissionOf(r) }
+func From(r *http.Request) *core.Admission { return httpkit.From(r) }
 
-type visit = nethttp.Visit[*http.Request]
+var exchanges httpkit.Exchanges[*http.Request]
 
-var visits = sync.Pool{New: func() any { return new(visit) }}
-
-func handler(l *limiter) func(http.Handler) http.Handler {
+func handler(m *mount) func(http.Handler) http.Handler {
 	var wrapped atomic.Int32
 	return func(next http.Handler) http.Handler {
 		// Some routers wrap anew for each request, and the engine need hear of it only once.
 		if wrapped.Load() < 2 && wrapped.Add(1) == 2 {
-			l.Mount.Repeat()
+			m.Repeat()
 		}
-		return &limited{l, next}
+		return &limited{m, next}
 	}
 }
 
 type limited struct {
-	*limiter
+	*mount
 	next http.Handler
 }
 
 func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	v := visits.Get().(*visit)
-	v.HTTP, v.Context = r, r
-	x := &v.Exchange
-	if earlier := nethttp.PassageOf(r); earlier != nil {
-		x.Resume(&earlier.Trail)
-		v.Lent = earlier.Lent
-	}
-	if outcome := l.Decide(&v.Visit, v); outcome != driver.Admitted {
-		if outcome == driver.Refused && l.Reject != nil {
-			l.reject(w, r, nethttp.Rejection(w, x))
-		} else {
-			nethttp.Respond(w, x)
-		}
-		recycle(v)
+	x := exchanges.Enter(nil, r, r)
+	defer x.Leave()
+	outcome := l.Decide(&x.Exchange, x)
+	if outcome == driver.Refused && l.Reject != nil {
+		l.reject(w, r, x.Reject(w))
 		return
 	}
-	x.SetHeaders(w.Header())
-	hold, onward := x.Hold(), r
-	if x.NeedsTrail() {
-		onward = &nethttp.NewPassage(r, x, v.Lent).Request
+	if outcome != driver.Admitted {
+		x.Respond(w)
+		return
 	}
-	recycle(v)
 
-	if onward != r {
+	x.SetHeaders(w.Header())
+	onward := r
+	if x.NeedsTrail() {
+		onward = x.WithTrail()
 		defer copyBack(r, onward)
 	}
-	if hold == nil {
+	if x.Hold() == nil {
 		l.next.ServeHTTP(w, onward)
 		return
 	}
-	ending, w := nethttp.Watch(w, r, hold)
-	returned := false
-	defer ending.FinishUnless(&returned)
-	l.next.ServeHTTP(w, onward)
-	returned = true
-	ending.Returned(r.Context())
-}
-
-func recycle(v *visit) {
-	v.HTTP = nil
-	v.Reset()
-	visits.Put(v)
+	hold, watched := httpkit.Watch(w, r, x.Hold())
+	defer hold.FinishIfPanicking()
+	l.next.ServeHTTP(watched, onward)
+	hold.Returned(r.Context())
 }
 
 // copyBack gives code further out what it looks for in its own request: the server

@@ -21,7 +21,7 @@ func after(first func(*http.Request), next http.Handler) http.Handler {
 }
 
 func TestAllocations(t *testing.T) {
-	adaptertest.Allocations(t, func(e *core.Engine) func() { return adaptertest.Serving(Middleware(e)(silent)) })
+	adaptertest.Allocations(t, 0, func(e *core.Engine) func() { return adaptertest.Serving(Middleware(e)(silent)) })
 }
 
 func TestFormParsedEarlierIsStillSeen(t *testing.T) {

@@ -7,35 +7,35 @@ package httplimit
 import (
 	"net/http"
 
-	"github.com/penstock-go/penstock/adapters/internal/gate"
+	"github.com/penstock-go/penstock/adapters/kit"
 	"github.com/penstock-go/penstock/core"
 )
 
 // Middleware enforces the engine's global and route policies. Mount it after
 // authentication. It panics if a policy reads user or claim and there is no [WithIdentity].
 func Middleware(engine *core.Engine, opts ...Option) func(http.Handler) http.Handler {
-	return handler(gate.Middleware(engine, opts))
+	return handler(kit.Middleware(engine, opts))
 }
 
 // BeforeAuth enforces the before_auth policies. Mount it ahead of authentication;
 // where it is not mounted, [Middleware] enforces them.
 func BeforeAuth(engine *core.Engine, opts ...Option) func(http.Handler) http.Handler {
-	return handler(gate.BeforeAuth(engine, opts))
+	return handler(kit.BeforeAuth(engine, opts))
 }
 
 // Require adds one policy to a route or group. A request that has been charged
 // for it already is not charged again. Without [WithIdentity] it uses that of the
 // engine's [Middleware]. It panics if the engine has no such policy.
 func Require(engine *core.Engine, policy string, opts ...Option) func(http.Handler) http.Handler {
-	return handler(gate.Require(engine, policy, opts))
+	return handler(kit.Require(engine, policy, opts))
 }
 
 // Option configures one middleware.
 type Option func(*options)
 
 type (
-	options = gate.Options[*http.Request, RejectHandler]
-	limiter = gate.Gate[*http.Request, RejectHandler]
+	options = kit.Options[*http.Request, RejectHandler]
+	mount   = kit.Mount[*http.Request, RejectHandler]
 )
 
 // WithIdentity says who is calling, as the program's own authentication found.

@@ -51,9 +51,9 @@ func Expect(t *testing.T, h http.Handler, target, body string, status int) {
 	}
 }
 
-// Allocations checks that admitted and refused requests allocate less than once
+// Allocations checks that admitted and refused requests make no more than most allocations
 // each. mount returns the function that serves a request.
-func Allocations(t *testing.T, mount func(*core.Engine) func()) {
+func Allocations(t *testing.T, most float64, mount func(*core.Engine) func()) {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("under the race detector, pools drop what they are given")
 	}
@@ -68,8 +68,8 @@ func Allocations(t *testing.T, mount func(*core.Engine) func()) {
 		{"refused", 1, core.XRateLimit},
 	} {
 		serve := mount(Engine(t, c.limit, func(config *core.Config, _ *core.Policy) { config.Headers = c.headers }))
-		if got := testing.AllocsPerRun(200, serve); got > 0 {
-			t.Errorf("%s: %v allocations, want none", c.name, got)
+		if got := testing.AllocsPerRun(200, serve); got > most {
+			t.Errorf("%s: %v allocations, want at most %v", c.name, got, most)
 		}
 	}
 }

@@ -1,10 +1,9 @@
-package fiberlimit
+package fiberkit
 
 import (
 	"runtime"
 	"time"
 
-	"github.com/gofiber/fiber/v2"
 	"github.com/valyala/fasthttp"
 
 	"github.com/penstock-go/penstock/adapters/internal/socket"
@@ -12,32 +11,32 @@ import (
 )
 
 // nextHolding runs the handlers, and finishes the hold when their response has ended.
-func nextHolding(c *fiber.Ctx, hold *driver.Hold) error {
+func (a *Adapter[C]) nextHolding(c C, ctx *fasthttp.RequestCtx, hold *driver.Hold) error {
 	returned := false
 	defer func() {
 		if !returned {
-			hold.Finish(fiber.StatusInternalServerError)
+			hold.Finish(fasthttp.StatusInternalServerError)
 		}
 	}()
 	err := c.Next()
 	returned = true
 
-	switch ctx := c.Context(); {
+	switch {
 	case ctx.LastTimeoutErrorResponse() != nil: // fasthttp sends that, and abandons the request
 		hold.Finish(ctx.LastTimeoutErrorResponse().StatusCode())
 	case ctx.Hijacked():
-		finishLater(ctx, hold).watchHijack(c.App().Server().KeepHijackedConns)
+		finishOnClose(ctx, hold).watchHijack(a.Server(c).KeepHijackedConns)
 	case ctx.Response.IsBodyStream() || (err != nil && hold.NeedsStatus()):
-		finishLater(ctx, hold)
+		finishOnClose(ctx, hold)
 	default:
 		hold.Finish(ctx.Response.StatusCode())
 	}
 	return err
 }
 
-// ending is kept among a request's values, which fasthttp closes when it has
-// sent the last byte, or when the hijack handler has returned.
-type ending struct {
+// closer finishes a hold. It is kept among the request's values, which fasthttp
+// closes when it has sent the last byte, or when the hijack handler has returned.
+type closer struct {
 	ctx     *fasthttp.RequestCtx
 	hold    *driver.Hold
 	cleanup runtime.Cleanup
@@ -45,29 +44,30 @@ type ending struct {
 	// These are for a hijacked connection.
 	hijacked    bool
 	stopPolling func()
-	kept        *socket.Socket // it may stay open after the hijack handler
+	kept        *socket.Socket // set if it may stay open after the hijack handler has returned
 }
 
-func finishLater(ctx *fasthttp.RequestCtx, hold *driver.Hold) *ending {
-	e := &ending{ctx: ctx, hold: hold}
-	ctx.SetUserValue(e, e) // its own key, as a value that is replaced is never closed
+func finishOnClose(ctx *fasthttp.RequestCtx, hold *driver.Hold) *closer {
+	c := &closer{ctx: ctx, hold: hold}
+	ctx.SetUserValue(c, c) // under a key of its own, as a value that is replaced is never closed
 	// The last resort, for a request that fasthttp drops without closing its values.
-	e.cleanup = runtime.AddCleanup(e, func(hold *driver.Hold) { go hold.Finish(0) }, hold)
-	return e
+	c.cleanup = runtime.AddCleanup(c, func(hold *driver.Hold) { go hold.Finish(0) }, hold)
+	return c
 }
 
 const longestHijackPause = 2 * time.Second
 
 // watchHijack is for the hijack that never happens, because the client has reset
 // the connection or asked to close it. fasthttp then closes the socket, and nothing else.
-func (e *ending) watchHijack(kept bool) {
-	e.hijacked = true
-	s, ok := socket.Of(e.ctx.Conn())
+func (c *closer) watchHijack(keptOpen bool) {
+	c.hijacked = true
+	s, ok := socket.Of(c.ctx.Conn())
 	if !ok {
 		return
 	}
-	if e.stopPolling = finishWhen(s.Closed, e.hold, e.status()); kept {
-		e.kept = &s
+	c.stopPolling = finishWhen(s.Closed, c.hold, c.status())
+	if keptOpen {
+		c.kept = &s
 	}
 }
 
@@ -81,24 +81,24 @@ func finishWhen(ended func() bool, hold *driver.Hold, status int) (stop func()) 
 	})
 }
 
-func (e *ending) status() int {
-	status := e.ctx.Response.StatusCode()
-	if e.hijacked && status == fiber.StatusOK {
-		return 0 // fasthttp's default; what the hijack handler writes is not known
+func (c *closer) status() int {
+	status := c.ctx.Response.StatusCode()
+	if c.hijacked && status == fasthttp.StatusOK {
+		return 0 // that is fasthttp's default, and what the hijack handler writes is not known
 	}
 	return status
 }
 
 // Close is called by fasthttp, while the response can still be read.
-func (e *ending) Close() error {
-	e.cleanup.Stop()
-	if e.stopPolling != nil {
-		e.stopPolling()
+func (c *closer) Close() error {
+	c.cleanup.Stop()
+	if c.stopPolling != nil {
+		c.stopPolling()
 	}
-	if e.kept != nil && !e.kept.Ended() {
-		finishWhen(e.kept.Ended, e.hold, e.status())
+	if c.kept != nil && !c.kept.Ended() {
+		finishWhen(c.kept.Ended, c.hold, c.status())
 	} else {
-		e.hold.Finish(e.status())
+		c.hold.Finish(c.status())
 	}
 	return nil
 }

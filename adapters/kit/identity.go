@@ -1,4 +1,4 @@
-package gate
+package kit
 
 import (
 	"slices"
@@ -8,22 +8,22 @@ import (
 	"github.com/penstock-go/penstock/core"
 )
 
-// Identifier is the function that tells one engine who is calling.
-type Identifier[C any] struct {
+// identifier is the function that tells one engine who is calling.
+type identifier[C any] struct {
 	engine   *core.Engine
 	identify func(C) core.Identity
 }
 
-// offers holds the Identifier of each Middleware, for a later Require to
+// offers holds the identifier of each Middleware, for a later Require to
 // inherit. They are held weakly, so that no engine is kept alive from here.
 var offers struct {
 	sync.Mutex
-	// Each gives an *Identifier[C] of some C, or nil once that is collected.
+	// Each gives an *identifier[C] of some C, or nil once that is collected.
 	list []func() any
 }
 
-func offer[C any](identifier *Identifier[C]) {
-	pointer := weak.Make(identifier)
+func offer[C any](id *identifier[C]) {
+	pointer := weak.Make(id)
 	offers.Lock()
 	defer offers.Unlock()
 	offers.list = slices.DeleteFunc(offers.list, func(get func() any) bool { return get() == nil })
@@ -35,12 +35,12 @@ func offer[C any](identifier *Identifier[C]) {
 	})
 }
 
-func latestOffer[C any](engine *core.Engine) *Identifier[C] {
+func latestOffer[C any](engine *core.Engine) *identifier[C] {
 	offers.Lock()
 	defer offers.Unlock()
 	for _, get := range slices.Backward(offers.list) {
-		if identifier, ok := get().(*Identifier[C]); ok && identifier.engine == engine {
-			return identifier
+		if id, ok := get().(*identifier[C]); ok && id.engine == engine {
+			return id
 		}
 	}
 	return nil

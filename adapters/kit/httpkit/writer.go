@@ -1,4 +1,4 @@
-package nethttp
+package httpkit
 
 import (
 	"bufio"
@@ -9,38 +9,38 @@ import (
 	"github.com/penstock-go/penstock/core/driver"
 )
 
-// Watch returns the Ending for a hold, and the writer that the handler must use for it to learn what it needs.
-func Watch(w http.ResponseWriter, r *http.Request, hold *driver.Hold) (*Ending, http.ResponseWriter) {
-	watcher := &hijackWriter{writer{ResponseWriter: w, ending: Ending{Hold: hold}}}
+// Watch returns the Hold for an admitted request, and the writer that its handler must be given.
+func Watch(w http.ResponseWriter, r *http.Request, hold *driver.Hold) (*Hold, http.ResponseWriter) {
+	watcher := &hijackWriter{writer{ResponseWriter: w, hold: Hold{Driver: hold}}}
 	switch {
 	case r.ProtoMajor < 2:
 		w = watcher
 	case hold.NeedsStatus():
 		w = &watcher.writer
 	}
-	return &watcher.ending, w
+	return &watcher.hold, w
 }
 
 // writer notes the status, and keeps the optional methods of net/http's own writers.
 type writer struct {
 	http.ResponseWriter
-	ending Ending
+	hold Hold
 }
 
 func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *writer) WriteHeader(status int) {
 	w.ResponseWriter.WriteHeader(status)
-	w.ending.Sent(status)
+	w.hold.Sent(status)
 }
 
 func (w *writer) Write(p []byte) (int, error) {
-	w.ending.Sent(http.StatusOK)
+	w.hold.Sent(http.StatusOK)
 	return w.ResponseWriter.Write(p)
 }
 
 func (w *writer) WriteString(s string) (int, error) {
-	w.ending.Sent(http.StatusOK)
+	w.hold.Sent(http.StatusOK)
 	return io.WriteString(w.ResponseWriter, s)
 }
 
@@ -49,7 +49,7 @@ func (w *writer) Flush() { _ = w.FlushError() }
 func (w *writer) FlushError() error {
 	err := http.NewResponseController(w.ResponseWriter).Flush()
 	if err == nil {
-		w.ending.Sent(http.StatusOK)
+		w.hold.Sent(http.StatusOK)
 	}
 	return err
 }
@@ -73,13 +73,13 @@ func (w *writer) CloseNotify() <-chan bool {
 type hijackWriter struct{ writer }
 
 func (w *hijackWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	return w.ending.Hijack(w.ResponseWriter)
+	return w.hold.Hijack(w.ResponseWriter)
 }
 
 func (w *hijackWriter) ReadFrom(source io.Reader) (int64, error) {
 	n, err := io.Copy(w.ResponseWriter, source)
 	if n > 0 {
-		w.ending.Sent(http.StatusOK)
+		w.hold.Sent(http.StatusOK)
 	}
 	return n, err
 }

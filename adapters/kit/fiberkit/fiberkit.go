@@ -1,0 +1,114 @@
+// Package fiberkit is what the adapters for fiber v2 and v3 share. It imports fasthttp, and neither of them.
+package fiberkit
+
+import (
+	"context"
+	"sync"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/penstock-go/penstock/adapters/kit"
+	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
+)
+
+// Context is what fiber's context has in every version.
+type Context interface {
+	Method(override ...string) string
+	Path(override ...string) string
+	Next() error
+}
+
+// Adapter serves the requests of one version of fiber. Its fields are what
+// differs between versions, and all must be set. It must not be copied.
+type Adapter[C Context] struct {
+	// RequestCtx returns fasthttp's context.
+	RequestCtx func(C) *fasthttp.RequestCtx
+	// UserContext returns the program's own context, whose end ends a wait in a queue.
+	UserContext func(C) context.Context
+	// Server returns the app's server.
+	Server func(C) *fasthttp.Server
+	// String is fiber's conversion that does not copy. The engine keeps no such string beyond the request.
+	String func([]byte) string
+
+	idle sync.Pool
+}
+
+type (
+	admissionKey struct{}
+	exchangeKey  struct{}
+)
+
+// From returns the request's admission, or nil.
+func From(ctx *fasthttp.RequestCtx) *core.Admission {
+	admission, _ := ctx.UserValue(admissionKey{}).(*core.Admission)
+	return admission
+}
+
+// Serve decides a request at a mount, and runs the next handlers if it is admitted.
+func (a *Adapter[C]) Serve(m *kit.Mount[C, func(C, *core.Rejection) error], c C) error {
+	ctx := a.RequestCtx(c)
+	x, entered := ctx.UserValue(exchangeKey{}).(*exchange[C])
+	if !entered {
+		x = a.enter(ctx)
+		defer a.leave(x)
+	}
+	x.Context = c
+
+	outcome := m.Decide(&x.Exchange, x)
+	ownRejection := outcome == driver.Refused && m.Reject != nil
+	for name, lines := range x.Headers {
+		// A reject handler chooses its own Content-Type.
+		if !ownRejection || name != fasthttp.HeaderContentType {
+			x.setHeader(name, lines)
+		}
+	}
+	if outcome != driver.Admitted {
+		ctx.Response.SetStatusCode(x.Status())
+		if ownRejection {
+			return m.Reject(c, x.Rejection())
+		}
+		ctx.Response.SetBodyRaw(x.Exchange.Body())
+		return nil
+	}
+
+	if admission := x.Admission(); admission != nil {
+		ctx.SetUserValue(admissionKey{}, admission)
+	}
+	if x.Hold() == nil {
+		return c.Next()
+	}
+	return a.nextHolding(c, ctx, x.Hold())
+}
+
+// enter leaves a new exchange among the request's values, where later mounts find it.
+func (a *Adapter[C]) enter(ctx *fasthttp.RequestCtx) *exchange[C] {
+	x, ok := a.idle.Get().(*exchange[C])
+	if !ok {
+		x = &exchange[C]{adapter: a}
+	}
+	x.ctx = ctx
+	ctx.SetUserValue(exchangeKey{}, x)
+	return x
+}
+
+func (a *Adapter[C]) leave(x *exchange[C]) {
+	x.ctx.SetUserValue(exchangeKey{}, nil)
+	x.ctx = nil
+	x.Reset()
+	a.idle.Put(x)
+}
+
+func (x *exchange[C]) setHeader(name string, lines []string) {
+	header := &x.ctx.Response.Header
+	if name == fasthttp.HeaderContentType {
+		header.SetContentType(lines[0])
+		return
+	}
+	// SetCanonical is quicker than Set, and keeps the name's spelling. It copies what it is given.
+	x.scratch = append(append(x.scratch[:0], name...), lines[0]...)
+	header.SetCanonical(x.scratch[:len(name)], x.scratch[len(name):])
+	for _, line := range lines[1:] {
+		header.Add(name, line)
+	}
+}

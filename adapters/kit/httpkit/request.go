@@ -1,0 +1,113 @@
+package httpkit
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/penstock-go/penstock/adapters/internal/body"
+)
+
+// Method implements [kit.Request].
+func (x *Exchange[C]) Method() string { return x.request.Method }
+
+// Host implements [kit.Request].
+func (x *Exchange[C]) Host() string { return x.request.Host }
+
+// Query implements [kit.Request].
+func (x *Exchange[C]) Query() string { return x.request.URL.RawQuery }
+
+// Peer implements [kit.Request].
+func (x *Exchange[C]) Peer() (netip.Addr, string) { return netip.Addr{}, x.request.RemoteAddr }
+
+// Header implements [kit.Request].
+func (x *Exchange[C]) Header(name string) []string {
+	if name == "Host" { // net/http takes it out of the map
+		return []string{x.request.Host}
+	}
+	return x.request.Header[name]
+}
+
+// Path implements [kit.Request].
+func (x *Exchange[C]) Path() (raw, routed string) {
+	raw, routed = pathOf(x.request)
+	if x.owner.Routed != nil {
+		return x.owner.Routed(x.Context, raw, routed)
+	}
+	return raw, routed
+}
+
+func pathOf(r *http.Request) (raw, routed string) {
+	u, sent := r.URL, r.RequestURI
+	if len(sent) > len(u.Path) {
+		sent, _, _ = strings.Cut(sent, "?")
+	}
+	switch {
+	case u.RawPath == "" && sent == u.Path && strings.IndexByte(sent, '%') < 0:
+		return sent, "" // the usual case, which spares EscapedPath's slower scan
+	case u.RawPath == "":
+		raw = u.EscapedPath()
+	case decodesTo(u.RawPath, u.Path):
+		raw = u.RawPath
+	default:
+		// A middleware has rewritten Path alone. Some routers follow that, and some RawPath.
+		return u.EscapedPath(), u.RawPath
+	}
+	if len(sent) > len(raw) && strings.HasSuffix(sent, raw) {
+		return raw, sent // behind StripPrefix, limits on the whole path still hold
+	}
+	return raw, ""
+}
+
+func decodesTo(escaped, path string) bool {
+	decoded, err := url.PathUnescape(escaped)
+	return err == nil && decoded == path
+}
+
+// Body implements [kit.Request].
+func (x *Exchange[C]) Body(limit int64) ([]byte, error) {
+	if x.owner.KeptBody != nil {
+		if kept := x.owner.KeptBody(x.Context); kept != nil {
+			return kept, nil
+		}
+	}
+	r := x.request
+	if err := body.CheckLength(r.ContentLength, limit); err != nil {
+		return nil, err
+	}
+	length := r.ContentLength
+	if length > 0 && len(r.Header["Content-Length"]) == 0 {
+		length = -1 // a middleware that replaces the body drops the header, but often leaves the field
+	}
+	source := r.Body
+	if source == nil || source == http.NoBody {
+		if length == 0 {
+			return nil, nil
+		}
+		source = http.NoBody
+	}
+	replay, data, err := body.Peek(source, length, limit)
+	r.Body = replay
+	gone := errors.Is(err, body.ErrConsumed) || errors.Is(err, http.ErrBodyReadAfterClose)
+	if gone && len(data) == 0 && len(r.PostForm) > 0 {
+		return []byte(r.PostForm.Encode()), nil // ParseForm has read it, and the handler will look there
+	}
+	return data, err
+}
+
+// Watch implements [kit.Request]. Over HTTP/1, net/http notices that a client has
+// left only once the body has been read, so the body is read in the background.
+func (x *Exchange[C]) Watch() (ctx context.Context, stop func()) {
+	r := x.request
+	replay, peeked := r.Body.(*body.Replay)
+	allRead := r.Body == nil || r.Body == http.NoBody || (peeked && replay.Ended())
+	if r.ProtoMajor != 1 || allRead {
+		return r.Context(), func() {}
+	}
+	ahead := body.ReadAhead(r.Body)
+	r.Body = ahead
+	return r.Context(), ahead.Stop
+}
