@@ -2,11 +2,15 @@ package dsl
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
-	"strings"
+	"regexp"
+	"slices"
 	"testing"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/penstock-go/penstock/core"
 )
@@ -29,35 +33,73 @@ func decodeChecked(t *testing.T, src string) *Document {
 	return doc
 }
 
-// FuzzExpression checks that an expression that loads can be read back from how core prints it.
+// expressionSeeds use every function and operator on values from the request, so that none is worked out at load.
+var expressionSeeds = []string{
+	`ip`, `[ip, lower(trim(body("email"))), method, path, route]`,
+	`claim("plan") == "gold" && !in_cidr(ip, ["private"])`,
+	`!(user != "" || startswith(host, "a")) && (endswith(host, "b") || host == "c")`,
+	`1 + number(query("n"), local.n) * -2.5 / 3 % 4`,
+	`9 - (number(query("n"), 1) - 2) - (number(query("m"), 1) + 3) * 4`,
+	`number(user, 0) < 1 || number(user, 0) <= 2 || number(user, 0) > 3 || number(user, 0) >= 4`,
+	`user == "" ? "10" : host == "a" ? 5 : "1"`,
+	`contains([for x in local.list : "${x}!" if x != "b"], user)`, `matches(header("X"), "^a+\\d\"$") || 1 >= 2`,
+	`coalesce(cookie(jsonencode({ a = [null, local.list[0]] })), env("P", "x"))`, `local.object.a["b"]`,
+}
+
+// beyondHCL matches what core prints in a text as Go would, and HCL reads otherwise.
+var beyondHCL = regexp.MustCompile(`\\[abfvx]|[$%]\{`)
+
+// FuzzExpression checks that what core prints for an expression loads as the same expression.
 func FuzzExpression(f *testing.F) {
-	for _, seed := range []string{
-		`ip`, `[ip, lower(trim(body("email")))]`, `claim("plan") == "gold" && !in_cidr(ip, ["private"])`,
-		`1 + number(query("n"), local.n) * -2.5 / 3 % 4`, `user == "" ? "10" : host == "a" ? 5 : "1"`,
-		`contains([for x in local.list : "${x}!" if x != "b"], user)`, `matches(header("X"), "^a+$") || 1 >= 2`,
-		`coalesce(cookie(jsonencode({ a = [null, local.list[0]] })), env("P", "x"))`, `local.object.a["b"]`,
-	} {
+	for _, seed := range expressionSeeds {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, written string) {
+		loads := false
 		for _, attribute := range []string{"key", "when", "cost"} {
-			printed := func(written string) (string, bool) {
-				doc := decodeChecked(t, "locals {\nn = 2\nlist = [\"a\", \"b\"]\nobject = { a = { b = user } }\n}\n"+
-					"policy \"p\" {\nalgorithm = \"fixed_window\"\nlimit = 1\nwindow = \"1m\"\n"+attribute+" = ("+written+"\n)\n}\n")
-				if doc == nil {
-					return "", false
-				}
-				p := doc.Config.Policies[0]
-				return p.Key.String() + p.When.String() + p.Cost.String(), true
+			first := loadAs(t, attribute, written)
+			loads = loads || first.IsSet()
+			printed := first.String()
+			// A constant may be worked out to what could not be written there, such as a cost of 1/2.
+			if len(first.Inputs()) == 0 || beyondHCL.MatchString(printed) || !norm.NFC.IsNormalString(printed) {
+				continue
 			}
-			// Core prints texts with the escapes of Go, which has none for "${".
-			if first, ok := printed(written); ok {
-				if second, ok := printed(first); ok && second != first && !strings.Contains(first, "{") {
-					t.Fatalf("%s prints as %s, and that as %s", written, first, second)
-				}
+			second := loadAs(t, attribute, printed)
+			if !second.IsSet() {
+				t.Fatalf("%s prints as %s, which does not load", written, printed)
+			}
+			if !reflect.DeepEqual(first, second) {
+				t.Fatalf("%s prints as %s, which is another expression", written, printed)
 			}
 		}
+		if !loads && slices.Contains(expressionSeeds, written) {
+			t.Fatalf("the seed %s does not load, so it checks nothing", written)
+		}
 	})
+}
+
+// loadAs loads an expression as an attribute of a policy. It returns the zero Expr if that is a mistake.
+func loadAs(t *testing.T, attribute, expression string) core.Expr {
+	t.Helper()
+	doc := decodeChecked(t, fmt.Sprintf(`
+locals {
+  n      = 2
+  list   = ["a", "b"]
+  object = { a = { b = user } }
+}
+policy "p" {
+  algorithm = "fixed_window"
+  limit     = 1
+  window    = "1m"
+  %s = (%s
+  )
+}
+`, attribute, expression))
+	if doc == nil {
+		return core.Expr{}
+	}
+	p := doc.Config.Policies[0]
+	return map[string]core.Expr{"key": p.Key, "when": p.When, "cost": p.Cost}[attribute]
 }
 
 // FuzzFile checks that a file that loads can be formatted, and then says the same.
