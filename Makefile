@@ -3,30 +3,35 @@ GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 FUZZTIME ?= 1m
+EACH_MODULE := scripts/each-module.sh
 
-.PHONY: test lint fuzz soak bench dist
+.PHONY: test test-newest lint tidy fuzz soak bench dist
 
+# The race detector allocates, so the tests that count allocations run again without it.
 test:
 	scripts/install-redis.sh
-	PENSTOCK_REQUIRE_REDIS=1 go test -race -timeout 30m ./...
-	go test -run Allocat ./adapters/... # the race detector allocates, so it skips these
+	PENSTOCK_REQUIRE_REDIS=1 $(EACH_MODULE) go test -race -timeout 30m ./...
+	$(EACH_MODULE) go test -run Allocat ./...
+
+# go.mod names the oldest versions that work. This tries the newest.
+test-newest:
+	scripts/install-redis.sh
+	PENSTOCK_REQUIRE_REDIS=1 $(EACH_MODULE) $(CURDIR)/scripts/test-newest.sh -timeout 30m ./...
 
 lint: $(GOLANGCI_LINT)
-	go vet -tags soak,wrk ./...
-	$(GOLANGCI_LINT) run ./...
-	cd benchmarks && go vet ./... && $(GOLANGCI_LINT) run ./...
+	$(EACH_MODULE) go mod tidy -diff
+	$(EACH_MODULE) go vet -tags soak,wrk ./...
+	$(EACH_MODULE) $(GOLANGCI_LINT) run ./...
+
+tidy:
+	$(EACH_MODULE) go mod tidy
 
 $(GOLANGCI_LINT):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv bin/golangci-lint $@
 
 fuzz:
-	@set -e; for package in $$(go list ./...); do \
-		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
-			echo "$$package $$target"; \
-			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
-		done; \
-	done
+	$(EACH_MODULE) $(CURDIR)/scripts/fuzz.sh $(FUZZTIME)
 
 soak:
 	scripts/install-redis.sh
