@@ -78,7 +78,7 @@ Hit hardest by all
   Key: coalesce(user, ip).
 
 1 line skipped
-  standard input:6: it is not in common, combined or JSON format
+  standard input:6: it is not in a format that replay knows
     junk
 `
 	if code != 0 || got != want {

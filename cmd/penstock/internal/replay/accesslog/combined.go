@@ -9,20 +9,20 @@ import (
 )
 
 var (
-	errFormat   = errors.New("it is not in common, combined or JSON format")
+	errFormat   = errors.New("it is not in a format that replay knows")
 	errCutShort = errors.New("it is cut short")
 )
 
 // quotedHeaders follow the size: two in the combined format, and a third in nginx's stock configuration.
-var quotedHeaders = [...]string{"Referer", "User-Agent", forwardedFor}
+var quotedHeaders = [...]string{"Referer", userAgent, forwardedFor}
 
 // parseCombined reads
 //
 //	[host] client ident user [time] "request" status size ["referer" "agent" ["forwarded for"]]
-func (p *parser) parseCombined(line []byte, e *Entry) error {
-	// A user's name may hold spaces and brackets, but its quotes are escaped.
-	closes := bytes.Index(line, []byte(`] "`))
-	opens := bytes.LastIndexByte(line[:max(closes, 0)], '[')
+//
+// The time's bracket closes at the given index.
+func (p *parser) parseCombined(line []byte, closes int, e *Entry) error {
+	opens := bytes.LastIndexByte(line[:closes], '[')
 	if opens < 0 {
 		return errFormat
 	}
@@ -41,10 +41,16 @@ func (p *parser) parseCombined(line []byte, e *Entry) error {
 		return err
 	}
 	status, rest := cutWord(bytes.TrimLeft(rest, " "))
-	if err := e.setStatus(status); err != nil || len(p.headerAt) == 0 {
+	if err := e.setStatus(status); err != nil {
 		return err
 	}
 	_, rest = cutWord(rest)
+	if len(rest) > 0 && rest[len(rest)-1] != '"' {
+		p.parseTrailer(rest, e)
+	}
+	if len(p.headerAt) == 0 {
+		return nil
+	}
 	return p.parseHeaders(rest, e)
 }
 

@@ -51,7 +51,7 @@ type Seen struct {
 	Extras   map[Extra]bool
 }
 
-const forwardedFor = "X-Forwarded-For"
+const forwardedFor, userAgent = "X-Forwarded-For", "User-Agent"
 
 var (
 	errNoAddress = errors.New("the client is not an IP address")
@@ -70,6 +70,7 @@ type parser struct {
 	// kept is a block of entries' texts, so that a line costs no allocation of its own.
 	kept    strings.Builder
 	scratch []byte
+	words   [][]byte
 }
 
 func newParser(o Options) *parser {
@@ -85,14 +86,10 @@ func newParser(o Options) *parser {
 	return p
 }
 
-// parse reads a line that is not empty, in whichever format it has.
-func (p *parser) parse(line []byte, e *Entry) (err error) {
-	if *e = (Entry{}); line[0] == '{' {
-		err = p.parseJSON(line, e)
-	} else {
-		err = p.parseCombined(line, e)
-	}
-	if err != nil {
+// parse reads a line that is not empty, and notes what it had.
+func (p *parser) parse(line []byte, e *Entry) error {
+	*e = Entry{}
+	if err := p.parseAnyFormat(line, e); err != nil {
 		return err
 	}
 	s := p.seen
@@ -105,6 +102,27 @@ func (p *parser) parse(line []byte, e *Entry) (err error) {
 		}
 	}
 	return nil
+}
+
+func (p *parser) parseAnyFormat(line []byte, e *Entry) error {
+	switch {
+	case line[0] == '{':
+		return p.parseJSON(line, e)
+	case bytes.HasPrefix(line, []byte(ginPrefix)):
+		return p.parseGin(line, e)
+	case isEnvoy(line):
+		return p.parseEnvoy(line, e)
+	case isALB(line):
+		return p.parseALB(line, e)
+	}
+	// In the common format a user's name may hold spaces and brackets, but its quotes are escaped.
+	if closes := bytes.Index(line, []byte(`] "`)); closes >= 0 {
+		return p.parseCombined(line, closes, e)
+	}
+	if isEchoText(line) {
+		return p.parseEchoText(line, e)
+	}
+	return p.parseHAProxy(line, e)
 }
 
 func (p *parser) keep(text []byte) string {
@@ -138,6 +156,13 @@ func (p *parser) setExtra(e *Entry, i int, text string) {
 	e.Extras[i] = text
 }
 
+// setHeader keeps a header's value if the policies read it.
+func (p *parser) setHeader(e *Entry, name string, value []byte) {
+	if i, wanted := p.headerAt[name]; wanted {
+		p.setExtra(e, i, p.optional(value))
+	}
+}
+
 // setClient also takes a forwarding header logged in place of the address. Its
 // last hop is then the peer, and the policy file says how far back to trust it.
 func (p *parser) setClient(e *Entry, client []byte) error {
@@ -148,10 +173,11 @@ func (p *parser) setClient(e *Entry, client []byte) error {
 		}
 		text = strings.TrimSpace(text[comma+1:])
 	}
-	var ok bool
-	if e.Peer, ok = parseAddress(text); !ok && text != "@" && !strings.HasPrefix(text, "unix:") {
+	peer, ok := parseAddress(text)
+	if !ok && text != "@" && !strings.HasPrefix(text, "unix:") {
 		return errNoAddress
 	}
+	e.Peer = peer
 	return nil
 }
 
@@ -204,9 +230,10 @@ func (e *Entry) setStatus(text []byte) error {
 		return nil
 	}
 	status, ok := digits(text)
-	if e.Status = status; !ok || len(text) != 3 {
+	if !ok || len(text) != 3 {
 		return errStatus
 	}
+	e.Status = status
 	return nil
 }
 

@@ -83,7 +83,11 @@ func (f Fields) ofExtra(extra Extra) places {
 		return nil
 	}
 	variable := "http_" + strings.ReplaceAll(strings.ToLower(extra.Name), "-", "_")
-	return places{{"request", "headers", extra.Name}, {"request_" + extra.Name}, {variable}}
+	usual := places{{"request", "headers", extra.Name}, {"request_" + extra.Name}, {variable}}
+	if extra.Name == userAgent {
+		usual = append(usual, []string{"user_agent"})
+	}
+	return usual
 }
 
 // places are paths into a JSON object, to be tried in order.
@@ -92,7 +96,8 @@ type places [][]string
 // placesOf has a dotted name tried as a path, then whole.
 func placesOf(fields ...string) (p places) {
 	for _, field := range fields {
-		if p = append(p, strings.Split(field, ".")); strings.Contains(field, ".") {
+		p = append(p, strings.Split(field, "."))
+		if strings.Contains(field, ".") {
 			p = append(p, []string{field})
 		}
 	}

@@ -13,6 +13,8 @@ var (
 	errJSON     = errors.New("it is not valid JSON")
 	errDuration = errors.New("the duration is not a length of time up to 30 days (name its unit with --field duration_ms=NAME or duration_ns=NAME)")
 
+	errCaddyAside = errors.New("it is Caddy's error or debug line for a request, which only its access line counts")
+
 	errNoTimeField = errors.New("it has no time (name the field with --field time=NAME)")
 	errNoIPField   = errors.New("it has no client address (name the field with --field ip=NAME)")
 	errNoPathField = errors.New("it has no method and path (name the fields with --field method=NAME --field path=NAME)")
@@ -26,8 +28,8 @@ type jsonFormat struct {
 
 	start, time, ip, method, path, request, host, status, user places
 	durations                                                  []durationField
-	// caddyDuration says that no field was named in place of Caddy's.
-	caddyDuration bool
+	// durationNamed says that a field was named in place of the usual ones.
+	durationNamed bool
 	extras        []places
 }
 
@@ -45,7 +47,7 @@ func newJSONFormat(o Options) jsonFormat {
 	return jsonFormat{
 		start: of("start"), time: of("time"), ip: of("ip"), method: of("method"), path: of("path"),
 		request: of("request"), host: of("host"), status: of("status"), user: of("user"), extras: extras,
-		caddyDuration: !o.Fields.namesRival("duration"),
+		durationNamed: o.Fields.namesRival("duration"),
 		durations: []durationField{
 			{of("duration"), time.Second}, {of("duration_ms"), time.Millisecond}, {of("duration_ns"), time.Nanosecond},
 		},
@@ -57,6 +59,9 @@ func (p *parser) parseJSON(line []byte, e *Entry) error {
 	object, err := f.parser.ParseBytes(line)
 	if err != nil {
 		return errJSON
+	}
+	if isCaddyAside(object) {
+		return errCaddyAside
 	}
 	if err := p.jsonTimes(object, e); err != nil {
 		return err
@@ -106,13 +111,8 @@ func (p *parser) jsonTimes(object *fastjson.Value, e *Entry) (err error) {
 	if end == nil {
 		return errNoTimeField
 	}
-	// A line is written, and stamped, when the response has ended.
-	if e.Time, err = p.hour.parse(end); e.Time%int64(time.Second) == 0 {
-		// A stamp in whole seconds was rounded down, so a quick request most likely began in the same one.
-		e.Time -= int64(time.Duration(e.Duration).Round(time.Second))
-	} else {
-		e.Time -= e.Duration
-	}
+	ended, err := p.hour.parse(end)
+	e.Time = startBefore(ended, e.Duration)
 	return err
 }
 
@@ -122,11 +122,23 @@ func (f *jsonFormat) duration(object *fastjson.Value) (text []byte, unit time.Du
 			return text, field.unit
 		}
 	}
-	// In any log but Caddy's, a field called "duration" could be in any unit.
-	if f.caddyDuration && object.Exists("request", "uri") {
+	// In other logs, a field called "duration" or "latency" could be in any unit.
+	switch {
+	case f.durationNamed:
+		return nil, 0
+	case object.Exists("request", "uri"): // Caddy
 		return scalarText(object.Get("duration")), time.Second
+	case object.Exists("latency_human"), bytes.HasPrefix(object.GetStringBytes("msg"), []byte("REQUEST")): // echo's two loggers
+		return scalarText(object.Get("latency")), time.Nanosecond
 	}
 	return nil, 0
+}
+
+// isCaddyAside recognises what Caddy logs about a request besides its access line, such as
+// the error behind a 502. Those lines have the same request object.
+func isCaddyAside(object *fastjson.Value) bool {
+	logger := object.GetStringBytes("logger")
+	return bytes.HasPrefix(logger, []byte("http.")) && !bytes.HasPrefix(logger, []byte("http.log.access")) && object.Exists("request")
 }
 
 func parseDuration(text string, unit time.Duration) (int64, error) {

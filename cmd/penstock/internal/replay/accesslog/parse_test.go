@@ -17,6 +17,8 @@ var (
 
 const at = "[02/Jan/2027:10:00:00 +0000]"
 
+func agent(text string) []string { return []string{text, "", "", ""} }
+
 // readable lists lines, each with how its entry differs from a plain GET of /a.
 var readable = []struct {
 	name, line string
@@ -50,6 +52,44 @@ var readable = []struct {
 	{"nginx JSON", `{"time_iso8601":"2027-01-02T10:00:02+00:00","remote_addr":"192.0.2.1","request":"GET /a HTTP/1.1","status":"200","request_time":"2.004"}`, nil,
 		func(e *Entry) { e.Duration = 2004e6 }},
 	{name: "a duration of unknown unit", line: `{"time":1798884000000,"ip":"192.0.2.1","method":"GET","path":"/a","status":200.0,"duration":120}`},
+	{"Traefik's common format", `192.0.2.1 - - ` + at + ` "GET /a HTTP/1.1" 200 5 "-" "-" 17 "shop@file" "http://10.1.1.1:8080" 2500ms`, nil,
+		func(e *Entry) { e.Duration = 2500e6 }},
+	{"ingress-nginx", `192.0.2.1 - - [02/Jan/2027:10:00:03 +0000] "GET /a HTTP/1.1" 200 5 "-" "a [b]" 412 3.020 [shop-api-80] [] ` +
+		`10.1.1.1:80, 10.1.1.2:80 0, 5 1.000, 2.020 502, 200 5f2c`, nil, func(e *Entry) { e.Duration, e.Extras = 3020e6, agent("a [b]") }},
+	{name: "a trailer of some other kind", line: `192.0.2.1 - - ` + at + ` "GET /a HTTP/1.1" 200 5 "-" "-" 1234 rt=0.5`},
+	{"gin", `[GIN] 2027/01/02 - 10:01:10 | 200 |     1m10s |       192.0.2.1 | GET      "/a|100% é?q=%20"`, nil,
+		func(e *Entry) { e.Duration, e.Target = 70e9, "/a%7C100%25%20%C3%A9?q=%20" }},
+	{"gin in colour", "[GIN] 2027/01/02 - 10:00:00 |\x1b[97;42m 200 \x1b[0m|\x1b[90;47m 41.5µs \x1b[0m| 192.0.2.1 |\x1b[97;44m GET     \x1b[0m \"/a\"", nil,
+		func(e *Entry) { e.Duration = 41500 }},
+	{"echo's Logger", `{"time":"2027-01-02T10:00:01.5Z","remote_ip":"192.0.2.1","host":"h","method":"GET","uri":"/a","user_agent":"b",` +
+		`"status":200,"latency":1500000000,"latency_human":"1.5s"}`, nil, func(e *Entry) { e.Host, e.Duration, e.Extras = "h", 1500e6, agent("b") }},
+	{"echo's RequestLogger", `2027/01/02 10:00:02 ERROR REQUEST_ERROR method=GET uri="/a?b=c" status=500 latency=2s host=h bytes_in="" ` +
+		`user_agent="x remote_ip=10.0.0.1" remote_ip=192.0.2.1 request_id="" error="status=1"`, nil,
+		func(e *Entry) {
+			e.Host, e.Target, e.Status, e.Duration, e.Extras = "h", "/a?b=c", 500, 2e9, agent("x remote_ip=10.0.0.1")
+		}},
+	{"echo's RequestLogger as slog text", `time=2027-01-02T10:00:00.250Z level=INFO msg=REQUEST method=GET uri=/a status=200 latency=250ms remote_ip=192.0.2.1`, nil,
+		func(e *Entry) { e.Duration = 250e6 }},
+	{"echo's RequestLogger as JSON", `{"time":"2027-01-02T10:00:00.25Z","msg":"REQUEST","method":"GET","uri":"/a","status":200,"latency":250000000,"remote_ip":"192.0.2.1"}`, nil,
+		func(e *Entry) { e.Duration = 250e6 }},
+	{"Envoy", `[2027-01-02T10:00:00.000Z] "GET /a HTTP/2" 200 - 0 5 226 100 "198.51.100.7,192.0.2.1" "b c" "6f1d" "h" "10.1.1.1:80"`, nil,
+		func(e *Entry) { e.Host, e.Duration, e.Extras = "h", 226e6, []string{"b c", "198.51.100.7", "", ""} }},
+	{"Istio", `[2027-01-02T10:00:00.000Z] "GET /a HTTP/1.1" 200 - via_upstream - "-" 0 5 4 3 "-" "-" "6f1d" "h" "10.1.1.1:80" ` +
+		`inbound|80|| 127.0.0.6:4001 10.1.1.1:80 192.0.2.1:4002 - default`, nil, func(e *Entry) { e.Host, e.Duration = "h", 4e6 }},
+	{"ALB", `wss 2027-01-02T10:00:30.000000Z app/shop/1f 192.0.2.1:4001 10.1.1.1:80 0.001 0.002 0.000 101 101 7 9 "GET https://h:443/a HTTP/1.1" "b c" ` +
+		`AES TLSv1.3 arn:group "Root=1-2" "h" "arn:cert" 0 2027-01-02T10:00:00.000000Z "forward" "-" "-" "10.1.1.1:80" "101" "-" "-"`, nil,
+		func(e *Entry) { e.Host, e.Status, e.Duration, e.Extras = "h:443", 101, 30e9, agent("b c") }},
+	{"ALB with no target", `http 2027-01-02T10:00:00.500000Z app/shop/1f 2001:db8::1:4001 - 0.500 -1 -1 503 - 7 9 "GET http://h:80/a HTTP/1.1" "-" - - -`, nil,
+		func(e *Entry) {
+			e.Peer, e.Host, e.Status, e.Duration = netip.MustParseAddr("2001:db8::1"), "h:80", 503, 500e6
+		}},
+	{"HAProxy", `<134>Jan  2 10:00:01 lb haproxy[71]: 192.0.2.1:4001 [02/Jan/2027:10:00:00.250] web~ api/one 0/0/1/30/+120 200 5 - - ---- 1/1/0/0/0 0/0 ` +
+		`{b #22c#22 [d]} "GET /a?q=#22#C3#A9 HTTP/1.1" 0/0/0/0/0 h/TLSv1.3/AES`, nil,
+		func(e *Entry) { e.Time, e.Duration, e.Target = ten+250e6, 120e6, `/a?q="é` }},
+	{"HAProxy to standard output", `2001:db8::1:4001 [02/Jan/2027:10:00:00.000] web api/<NOSRV> 0/-1/-1/-1/0 -1 0 - - CC-- 1/1/0/0/0 0/0 "GET http://h/a HTTP/2.0"`, nil,
+		func(e *Entry) { e.Peer, e.Host, e.Status = netip.MustParseAddr("2001:db8::1"), "h", 0 }},
+	{"Caddy's access line for an error", `{"level":"error","logger":"http.log.access.log0","ts":1798884000,` +
+		`"request":{"client_ip":"192.0.2.1","method":"GET","uri":"/a"},"status":502}`, nil, func(e *Entry) { e.Status = 502 }},
 	{"named fields", `{"at":"2027-01-02 10:00:00","ip":"no","c":{"a":"192.0.2.1"},"http.line":"GET /a HTTP/1.1","took":120,"uid":42,"r":["x","y"]}`,
 		[]string{"start=at", "ip=c.a", "request=http.line", "duration_ms=took", "user=uid", "claim.roles=r"},
 		func(e *Entry) {
@@ -89,6 +129,16 @@ var unreadable = map[string]error{
 	`{"ts":1798884000,"request_time":-1}`:                           errDuration,
 	`{"ts":1798884000,"msg":"server running"}`:                      errNoIPField,
 	`{"ts":1798884000,"ip":"192.0.2.1","request":{"method":"GET"}}`: errNoPathField,
+
+	`{"logger":"http.log.error","ts":1798884000,"request":{"client_ip":"192.0.2.1","method":"GET","uri":"/a"},"status":502}`: errCaddyAside,
+	`{"logger":"http.handlers.reverse_proxy","ts":1798884000,"request":{"client_ip":"192.0.2.1","method":"GET","uri":"/a"}}`: errCaddyAside,
+
+	`[GIN-debug] GET    /a --> main.a (3 handlers)`:                                                                   errFormat,
+	`[GIN] 2027/01/02 - 10:00:00 | 200 | 1ms | 192.0.2.1 | GET "/a`:                                                   errCutShort,
+	`[2027-01-02T10:00:00.000Z] "GET /a HTTP/1.1" 200 - 0 5 1 1 "-" "-" "6f1d" "h" "-"`:                               errNoForwardedFor,
+	`[2027-01-02T10:00:00.000Z] "- - -" 0 - 0 5 1 - "-" "-" "-" "-" "10.1.1.1:80"`:                                    errNoRequest,
+	`h2 2027-01-02T10:00:00.500000Z app/shop/1f 192.0.2.1:4001`:                                                       errCutShort,
+	`192.0.2.1:4001 [02/Jan/2027:10:00:00.000] web web/<NOSRV> -1/-1/-1/-1/0 400 0 - - PR-- 1/1/0/0/0 0/0 "<BADREQ>"`: errNoRequest,
 }
 
 func TestUnreadableLines(t *testing.T) {

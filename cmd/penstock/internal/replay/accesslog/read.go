@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 	"time"
+	"unicode/utf8"
 )
 
 // DefaultReorder is how far out of order lines may be, unless Options say otherwise.
@@ -136,8 +137,11 @@ func (r *reader) readBatch(s *source, batch []timed, size int) ([]timed, error) 
 		if err == nil {
 			e.line, r.spare = s.line, r.spare[1:]
 			batch = append(batch, timed{e.Time, e})
-		} else if r.Skipped.Count++; r.Skipped.Count <= examplesKept {
-			r.Skipped.First = append(r.Skipped.First, Line{s.name, s.line, err.Error(), string(line[:min(len(line), exampleLength)])})
+			continue
+		}
+		r.Skipped.Count++
+		if r.Skipped.Count <= examplesKept {
+			r.Skipped.First = append(r.Skipped.First, Line{s.name, s.line, err.Error(), startOf(line)})
 		}
 	}
 	if err := s.lines.Err(); err != nil {
@@ -150,6 +154,15 @@ func (r *reader) readBatch(s *source, batch []timed, size int) ([]timed, error) 
 		batch[i].entry = batch[i].entry.clone()
 	}
 	return batch, nil
+}
+
+// startOf returns the first bytes of a line, and does not cut a character in two.
+func startOf(line []byte) string {
+	end := min(len(line), exampleLength)
+	for end < len(line) && end > exampleLength-utf8.UTFMax && !utf8.RuneStart(line[end]) {
+		end--
+	}
+	return string(line[:end])
 }
 
 // floorAfter goes by the median, so that a line with a wild date does not make all that follow it late.
@@ -188,7 +201,8 @@ func (r *reader) catchUp(s *source, batch []timed) error {
 	}
 	for i, t := range late {
 		by := time.Duration(r.released - t.time)
-		if r.Late.Count++; r.Late.Count <= examplesKept {
+		r.Late.Count++
+		if r.Late.Count <= examplesKept {
 			r.Late.First = append(r.Late.First, Line{Log: s.name, Number: t.entry.line, Reason: "it is dated " + stamp(t.time)})
 		}
 		r.LateBy = max(r.LateBy, by)

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-const commonLayout = "02/Jan/2006:15:04:05 -0700"
+const commonLayout, haproxyLayout = "02/Jan/2006:15:04:05 -0700", "02/Jan/2006:15:04:05"
 
 // layouts are tried in order. Each takes fractions of a second too; those with no zone are UTC.
 var layouts = [...]string{
@@ -72,4 +72,13 @@ func parseLayouts(text string, layouts ...string) (int64, error) {
 		}
 	}
 	return 0, errTime
+}
+
+// startBefore returns when a request began, from a line that was stamped when its response ended.
+func startBefore(end, duration int64) int64 {
+	if end%int64(time.Second) == 0 {
+		// A stamp in whole seconds was rounded down, so a quick request most likely began in the same one.
+		return end - int64(time.Duration(duration).Round(time.Second))
+	}
+	return end - duration
 }
