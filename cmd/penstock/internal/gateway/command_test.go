@@ -41,6 +41,9 @@ func TestMistakesAreNamedAndShowNoSecret(t *testing.T) {
 		{args: upstream, policies: perHour(1, `key = claim("org")`), exit: 1, want: "the gateway verifies no tokens"},
 		{args: upstream, policies: strings.Replace(perHour(1), "1h", "7d", 1), exit: 1, want: "Give the gateway --redis"},
 		{args: upstream, policies: perHour(1, "windw = 1"), exit: 1, want: "policies.hcl:6"},
+		{args: upstream + "--identity-url http://ann:hunter2@127.0.0.1:1", exit: 2, want: "--identity-url: write it as"},
+		{args: upstream + "--identity-ttl 1m", exit: 2, want: "need --identity-url"},
+		{args: upstream + "--identity-url http://127.0.0.1:1 --identity-header Key:hunter2", exit: 2, want: "name alone"},
 		{args: upstream + "--log-json", exit: 0, want: `"msg":"penstock: serving callers"`},
 	} {
 		t.Run(c.want, func(t *testing.T) {

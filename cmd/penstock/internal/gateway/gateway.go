@@ -15,6 +15,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	httplimit "github.com/penstock-go/penstock/adapters/stdlib"
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/identity"
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/proxy"
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/driver"
 	"github.com/penstock-go/penstock/core/redisstore"
@@ -24,9 +26,9 @@ import (
 // gateway is everything behind the listeners.
 type gateway struct {
 	*settings
-	logger *slog.Logger
-	engine *core.Engine
-	keys   keySource // nil if tokens are not verified
+	logger  *slog.Logger
+	engine  *core.Engine
+	callers identity.Sources
 	// public serves callers; operator is nil unless it was asked for.
 	public, operator http.Handler
 	certificate      atomic.Pointer[tls.Certificate]
@@ -46,7 +48,7 @@ var ballast = sync.OnceValue(func() []byte {
 func open(s *settings, logger *slog.Logger) (*gateway, error) {
 	ballast()
 	g := &gateway{settings: s, logger: logger}
-	for _, step := range []func() error{g.loadCertificate, g.openEngine, g.openKeys, g.openOperator, g.openPublic} {
+	for _, step := range []func() error{g.loadCertificate, g.openEngine, g.openIdentity, g.openOperator, g.openPublic} {
 		if err := step(); err != nil {
 			g.close()
 			return nil, err
@@ -86,9 +88,10 @@ func (g *gateway) openEngine() error {
 		}
 		options = append(options, core.WithStore(store))
 	}
-	if g.engine, err = core.New(document.Config, options...); err == nil {
+	g.engine, err = core.New(document.Config, options...)
+	if err == nil {
 		g.closers = append(g.closers, func() { g.engine.Close() })
-		if !g.jwt.given() {
+		if !g.identifies() {
 			err = checkAnonymous(document.Config)
 		}
 	}
@@ -115,7 +118,8 @@ func inGatewayTerms(problems []core.Problem) []core.Problem {
 	for i := range problems {
 		switch p := &problems[i]; p.Summary {
 		case "Identity needed":
-			p.Detail = "This reads user or claim, but the gateway verifies no tokens. Give it --jwt-issuer, --jwt-audience, and " + jwtKeysHint + "."
+			p.Detail = "This reads user or claim, but the gateway verifies no tokens. Give it --jwt-issuer, --jwt-audience, and " + jwtKeysHint +
+				"; or --identity-url, for API keys."
 		case "Quota without a store":
 			p.Detail = `Every restart would wipe this quota of more than a day. Give the gateway --redis, or accept the loss with scope = "instance".`
 		}
@@ -146,31 +150,43 @@ type silence struct{}
 
 func (silence) Printf(context.Context, string, ...any) {}
 
-func (g *gateway) openKeys() error {
+// shortestSharedKey is what RFC 7518 asks of HS256.
+const shortestSharedKey = 32
+
+func (g *gateway) openIdentity() error {
+	ctx, cancel := context.WithCancel(context.Background())
+	g.closers = append(g.closers, cancel)
+	if g.lookup.URL != "" {
+		g.callers.Lookup = identity.NewLookup(ctx, g.lookup, g.logger)
+	}
+	var keys identity.Keys
 	switch {
 	case g.jwt.jwksURL != "":
-		ctx, cancel := context.WithCancel(context.Background())
-		g.closers = append(g.closers, cancel)
-		g.keys = watchJWKS(ctx, g.jwt.jwksURL, http.DefaultClient, g.logger)
+		keys = identity.WatchJWKS(ctx, g.jwt.jwksURL, http.DefaultClient, g.logger)
 	case g.jwt.secret.given():
-		g.keys = &sharedKey{secret: g.jwt.secret}
-		return g.keys.reload()
+		keys = identity.SharedKey(func() (string, error) { return g.jwt.secret.read(shortestSharedKey) })
+		if err := keys.Reload(); err != nil {
+			return err
+		}
+	default:
+		return nil
 	}
+	g.callers.Tokens = identity.NewVerifier(keys, g.jwt.TokenRules, g.logger)
 	return nil
 }
 
 func (g *gateway) openPublic() error {
-	p := newProxy(g.engine, g.settings, g.logger)
-	g.closers = append(g.closers, p.transport.CloseIdleConnections)
+	forward := proxy.New(g.engine, g.proxy, g.logger)
+	g.closers = append(g.closers, forward.Close)
 	// An upstream may reset any policy, so every request has an Admission.
 	var limited http.Handler
-	if g.keys == nil {
-		limited = httplimit.Middleware(g.engine, httplimit.WithAdmission())(p)
+	if g.identifies() {
+		identify := httplimit.WithIdentity(g.callers.Identify)
+		limited = g.behindBeforeAuth(httplimit.Middleware(g.engine, httplimit.WithAdmission(), identify)(forward))
 	} else {
-		identity := httplimit.WithIdentity(newVerifier(g.keys, g.jwt, g.logger).identify)
-		limited = g.behindBeforeAuth(httplimit.Middleware(g.engine, httplimit.WithAdmission(), identity)(p))
+		limited = httplimit.Middleware(g.engine, httplimit.WithAdmission())(forward)
 	}
-	g.public = serveCalls(limited, g.clientTimeout)
+	g.public = proxy.Front(limited, proxy.Timeouts{Stall: g.clientTimeout, Idle: g.idleTimeout})
 	return dsl.Watch(context.Background(), g.engine, g.path) // ends with the engine
 }
 
@@ -196,8 +212,8 @@ func (g *gateway) reload() {
 	if err := g.loadCertificate(); err != nil {
 		g.logger.Error("penstock: reload failed; the old certificate stays in use", "error", err)
 	}
-	if g.keys != nil {
-		if err := g.keys.reload(); err != nil {
+	if g.callers.Tokens != nil {
+		if err := g.callers.Tokens.Reload(); err != nil {
 			g.logger.Error("penstock: reload failed; the old secret stays in use", "error", err)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/internal/redistest"
 )
 
@@ -150,6 +151,16 @@ func (g *running) awaitUse(permits, waiters int64) {
 	})
 }
 
+// used is what a policy has counted for a user, or for the tests' own address.
+func (g *running) used(policy, user string) int64 {
+	g.t.Helper()
+	budget, err := g.engine.Budget(policy, core.Caller{User: user, IP: "127.0.0.1"})
+	must(g.t, err)
+	stats, err := budget.Stats()
+	must(g.t, err)
+	return stats.Used
+}
+
 type answer struct {
 	status          int
 	header, trailer http.Header
@@ -198,15 +209,21 @@ func later(ask func() answer) <-chan answer {
 	return done
 }
 
-// dial sends the head of a request exactly as it is written.
-func (g *running) dial(request string, headers ...string) net.Conn {
+func (g *running) connect() net.Conn {
 	g.t.Helper()
 	conn, err := net.Dial("tcp", strings.TrimPrefix(g.url, "http://"))
 	must(g.t, err)
 	g.t.Cleanup(func() { conn.Close() })
 	must(g.t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	return conn
+}
+
+// dial sends the head of a request exactly as it is written.
+func (g *running) dial(request string, headers ...string) net.Conn {
+	g.t.Helper()
+	conn := g.connect()
 	head := append([]string{request + " HTTP/1.1", "Host: shop.example"}, headers...)
-	_, err = io.WriteString(conn, strings.Join(head, "\r\n")+"\r\n\r\n")
+	_, err := io.WriteString(conn, strings.Join(head, "\r\n")+"\r\n\r\n")
 	must(g.t, err)
 	return conn
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/proxy"
 	"github.com/penstock-go/penstock/core/admin"
 	"github.com/penstock-go/penstock/core/prommetrics"
 )
@@ -36,7 +37,7 @@ func (g *gateway) openOperator() error {
 func (g *gateway) operatorPage() (http.Handler, error) {
 	if !g.adminToken.given() {
 		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			writeProblem(w, http.StatusNotFound, "The operator's page is off. Set "+adminTokenVariable+" or --admin-token-file to turn it on.")
+			proxy.WriteProblem(w, http.StatusNotFound, "The operator's page is off. Set "+adminTokenVariable+" or --admin-token-file to turn it on.")
 		}), nil
 	}
 	token, err := g.adminToken.read(shortestAdminToken)
@@ -59,9 +60,9 @@ func (g *gateway) health(w http.ResponseWriter, _ *http.Request) {
 		}
 	}
 	metrics := g.engine.Metrics()
-	published, isJWKS := g.keys.(*jwks)
 	note("redis", metrics.Store.Failing)
-	note("jwks", isJWKS && published.failing.Load())
+	note("jwks", g.callers.Tokens != nil && g.callers.Tokens.Failing())
+	note("identity", g.callers.Lookup != nil && g.callers.Lookup.Failing())
 	note("reload", metrics.Reloads.LastErr != nil)
 
 	w.Header().Set("Content-Type", "application/json")

@@ -12,6 +12,8 @@ import (
 	"testing"
 )
 
+const headerSettle, headerReset = "Penstock-Settle", "Penstock-Reset"
+
 func TestUpstreamIsChosenByWholeSegments(t *testing.T) {
 	named := func(name string) string {
 		return service(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, name) })
@@ -37,7 +39,9 @@ func TestUpstreamSeesThePathThatWasMatched(t *testing.T) {
 		`/a\b#c`:                   "/a%5Cb%23c",
 		"/a//b/.well-known/...":    "/a//b/.well-known/...",
 		"///host/login":            "/host/login",
-		"/a?key=1;key=2&b=3":       "/a?b=3",
+		"/a?key=1;key=2&b=3":       "/a?key=1;key=2&b=3",
+		"/a?z=100%&a=%zz&&=":       "/a?z=100%&a=%zz&&=",
+		"/a?":                      "/a?",
 		"/a?key=1#2":               "/a?key=1%232",
 		"http://ann:pw@shop.test":  "/",
 		"http://shop.test/a%2Fb?c": "/a%2Fb?c",
@@ -159,6 +163,34 @@ func TestQuotaHeadersAppearOnce(t *testing.T) {
 	equal(t, "limit", final.lines("X-RateLimit-Limit"), "10")
 	equal(t, "remaining", final.lines("X-RateLimit-Remaining"), "9")
 	equal(t, "a content type that the upstream did not give", final.lines("Content-Type"), "")
+}
+
+func TestAServicesOwnRefusalKeepsItsQuota(t *testing.T) {
+	g := start(t, perHour(10), "--upstream", service(t, func(w http.ResponseWriter, r *http.Request) {
+		if name := r.URL.Query().Get("with"); name != "" {
+			w.Header().Set(name, "0")
+		}
+		w.Header().Set("Retry-After", "7")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	for name, want := range map[string]string{"X-RateLimit-Remaining": "/0/7", "RateLimit-Remaining": "/0/7", "X-RateLimit-Remaining-Tokens": "/0/7", "": "10//7"} {
+		got := g.get("/?with=" + name)
+		equal(t, "with "+name, got.lines("X-RateLimit-Limit")+"/"+got.lines(name)+"/"+got.lines("Retry-After"), want)
+	}
+}
+
+func TestHopByHopHeadersEndAtTheGateway(t *testing.T) {
+	g := start(t, perHour(10), "--upstream", service(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Connection", "X-Private")
+		w.Header().Set("X-Private", "1")
+		w.Header().Set("Keep-Alive", "timeout=5")
+		w.Header()["Set-Cookie"] = []string{"a=1", "b=2"}
+		mirror(w, r)
+	}))
+	got := g.raw("GET /", "Proxy-Authorization: Basic eA==", "Keep-Alive: timeout=5", "TE: gzip, trailers")
+	sent := got.received(t).Header
+	equal(t, "to the service", sent.Get("Proxy-Authorization")+sent.Get("Keep-Alive")+sent.Get("Te"), "trailers")
+	equal(t, "to the caller", got.lines("X-Private")+got.lines("Keep-Alive")+got.lines("Set-Cookie"), "a=1|b=2")
 }
 
 func TestDeadUpstreamIsBadGatewayAndLeaksNoPermit(t *testing.T) {

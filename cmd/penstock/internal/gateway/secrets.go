@@ -6,9 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-	"sync/atomic"
-
-	"github.com/golang-jwt/jwt/v5"
 )
 
 // secret is a value that comes from a file or the environment, as any user of the machine can read a command line.
@@ -42,32 +39,12 @@ func (s secret) read(shortest int) (string, error) {
 		}
 		text = string(content)
 	}
-	switch text = strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n"); {
+	text = strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n")
+	switch {
 	case text == "":
 		return "", fmt.Errorf("%s is empty", s)
 	case len(text) < shortest:
 		return "", fmt.Errorf("%s has %d bytes, which could be guessed; it needs at least %d", s, len(text), shortest)
 	}
 	return text, nil
-}
-
-// shortestSharedKey is what RFC 7518 asks of HS256.
-const shortestSharedKey = 32
-
-// sharedKey is the keySource of tokens that are signed with a secret.
-type sharedKey struct {
-	secret secret
-	keys   atomic.Pointer[keySet]
-}
-
-func (k *sharedKey) current() *keySet { return k.keys.Load() }
-
-func (k *sharedKey) renewed() *keySet { return k.current() }
-
-func (k *sharedKey) reload() error {
-	text, err := k.secret.read(shortestSharedKey)
-	if old := k.current(); err == nil && (old == nil || old.contents != text) {
-		k.keys.Store(&keySet{contents: text, find: func(*jwt.Token) (any, error) { return []byte(text), nil }})
-	}
-	return err
 }

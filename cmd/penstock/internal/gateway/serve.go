@@ -10,14 +10,13 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/heads"
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/throttled"
 )
 
-const (
-	// idleTimeout is above the minute of common load balancers, so that they close first.
-	idleTimeout = 2 * time.Minute
-	// lastWords is the time for refused waiters to be told, and for cut requests to give their permits back.
-	lastWords = time.Second
-)
+// lastWords is the time for refused waiters to be told, and for cut requests to give their permits back.
+const lastWords = time.Second
 
 // listener is a server that knows its running requests, websockets included, which http.Server loses sight of.
 type listener struct {
@@ -33,7 +32,7 @@ func (g *gateway) listenOn(address string, handler http.Handler) (*listener, err
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	l := &listener{socket: socket, cancel: cancel}
+	l := &listener{cancel: cancel}
 	l.server = http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			l.running.Add(1)
@@ -42,10 +41,15 @@ func (g *gateway) listenOn(address string, handler http.Handler) (*listener, err
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: g.clientTimeout,
-		IdleTimeout:       idleTimeout,
-		HTTP2:             &http.HTTP2Config{WriteByteTimeout: g.clientTimeout},
-		ErrorLog:          standardLogger(g.logger, "the server"),
+		IdleTimeout:       g.idleTimeout,
+		Protocols:         new(http.Protocols),
+		HTTP2:             &http.HTTP2Config{WriteByteTimeout: g.clientTimeout, MaxReadFrameSize: 16 << 10},
+		ErrorLog:          throttled.ServerLog(g.logger),
 	}
+	l.server.Protocols.SetHTTP1(true)
+	l.server.Protocols.SetHTTP2(true)
+	l.server.Protocols.SetUnencryptedHTTP2(true)
+	l.socket = heads.Bound(&l.server, socket.(*net.TCPListener))
 	if g.certFile != "" {
 		l.server.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return g.certificate.Load(), nil }}
 	}
@@ -108,8 +112,8 @@ func (g *gateway) serve(ctx context.Context, signals <-chan os.Signal) error {
 		}
 		g.logger.Info("penstock: serving operators", "url", operator.start(ended), "page", g.adminToken.given())
 	}
-	g.logger.Info("penstock: serving callers", "url", public.start(ended), "policies", g.path, "upstreams", fmt.Sprint(g.upstreams),
-		"tokens", g.keys != nil, "redis", g.usesRedis())
+	g.logger.Info("penstock: serving callers", "url", public.start(ended), "policies", g.path, "upstreams", fmt.Sprint(g.proxy.Upstreams),
+		"tokens", g.callers.Tokens != nil, "keys", g.callers.Lookup != nil, "redis", g.usesRedis())
 
 	for {
 		select {

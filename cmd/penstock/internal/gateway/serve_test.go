@@ -138,13 +138,7 @@ func TestSilentUpstreamIsGatewayTimeout(t *testing.T) {
 }
 
 func TestUpstreamMayAnswerWhileTheCallerSends(t *testing.T) {
-	g := start(t, perHour(10), "--upstream", service(t, func(w http.ResponseWriter, r *http.Request) {
-		control := http.NewResponseController(w)
-		_ = control.EnableFullDuplex()
-		for lines := bufio.NewScanner(r.Body); lines.Scan(); _ = control.Flush() {
-			fmt.Fprintln(w, lines.Text())
-		}
-	}))
+	g := start(t, perHour(10), "--upstream", service(t, echoLines))
 	conn := g.dial("POST /", "Transfer-Encoding: chunked")
 	fmt.Fprint(conn, "4\r\none\n\r\n")
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -11,6 +12,10 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/identity"
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/proxy"
 )
 
 const (
@@ -19,16 +24,20 @@ const (
 	adminTokenVariable = "PENSTOCK_ADMIN_TOKEN"
 )
 
+// defaultIdleTimeout is above the 600 seconds for which Google's load balancers keep a
+// connection. If the gateway closed first, a request sent at that moment would be lost.
+const defaultIdleTimeout = 620 * time.Second
+
 // settings is the command line.
 type settings struct {
 	path              string
 	listen            string
 	upstreamSpecs     []string
-	upstreams         upstreams
-	rewriteHost       bool
+	proxy             proxy.Config
 	certFile, keyFile string
 
-	jwt jwtSettings
+	jwt    jwtSettings
+	lookup identity.LookupConfig
 
 	redisURL     string
 	redisSecret  secret
@@ -38,17 +47,19 @@ type settings struct {
 	adminListen string
 	adminToken  secret
 
-	clientTimeout, upstreamTimeout, drainTimeout time.Duration
-	logJSON                                      bool
+	clientTimeout, idleTimeout, drainTimeout time.Duration
+	logJSON                                  bool
 }
 
 type jwtSettings struct {
-	secret                secret
-	jwksURL, issuer       string
-	audiences, algorithms []string
+	secret  secret
+	jwksURL string
+	identity.TokenRules
 }
 
 func (s *jwtSettings) given() bool { return s.secret.given() || s.jwksURL != "" }
+
+func (s *settings) identifies() bool { return s.jwt.given() || s.lookup.URL != "" }
 
 func (s *settings) usesRedis() bool { return s.redisURL != "" || s.redisSecret.given() }
 
@@ -60,15 +71,19 @@ func (s *settings) declare(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.StringVar(&s.listen, "listen", ":8080", "`ADDR` to serve callers on")
 	flags.StringArrayVar(&s.upstreamSpecs, "upstream", nil, "a service, as `[/prefix=]URL`; the longest prefix wins (repeatable)")
-	flags.BoolVar(&s.rewriteHost, "rewrite-host", false, "send the upstream's own name as Host, not the caller's")
+	flags.BoolVar(&s.proxy.RewriteHost, "rewrite-host", false, "send the upstream's own name as Host, not the caller's")
 	flags.StringVar(&s.certFile, "tls-cert", "", "PEM `FILE` with the certificate chain, to serve HTTPS")
 	flags.StringVar(&s.keyFile, "tls-key", "", "PEM `FILE` with the certificate's key")
 
 	secretFlag(&s.jwt.secret, "jwt-secret-file", jwtSecretVariable, "the secret that signs tokens")
 	flags.StringVar(&s.jwt.jwksURL, "jwks-url", "", "`URL` of the public keys that sign tokens")
-	flags.StringVar(&s.jwt.issuer, "jwt-issuer", "", "the `ISSUER` that tokens must name")
-	flags.StringArrayVar(&s.jwt.audiences, "jwt-audience", nil, "an `AUDIENCE` that tokens may name (repeatable)")
-	flags.StringSliceVar(&s.jwt.algorithms, "jwt-algorithm", nil, "the `ALGORITHM` of tokens (default HS256 with a secret, RS256 with a JWKS)")
+	flags.StringVar(&s.jwt.Issuer, "jwt-issuer", "", "the `ISSUER` that tokens must name")
+	flags.StringArrayVar(&s.jwt.Audiences, "jwt-audience", nil, "an `AUDIENCE` that tokens may name (repeatable)")
+	flags.StringSliceVar(&s.jwt.Algorithms, "jwt-algorithm", nil, "the `ALGORITHM` of tokens (default HS256 with a secret, RS256 with a JWKS)")
+
+	flags.StringVar(&s.lookup.URL, "identity-url", "", "`URL` of your service that says whose an API key is")
+	flags.StringSliceVar(&s.lookup.Headers, "identity-header", []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key"}, "the `HEADER` that holds an API key (repeatable)")
+	flags.DurationVar(&s.lookup.TTL, "identity-ttl", time.Minute, "how long an answer of --identity-url is used before it is asked again")
 
 	flags.StringVar(&s.redisURL, "redis", "", "`URL` of a Redis to share the counts in, without a password")
 	secretFlag(&s.redisSecret, "redis-url-file", redisURLVariable, "a Redis URL that has a password")
@@ -79,7 +94,8 @@ func (s *settings) declare(flags *pflag.FlagSet) {
 	secretFlag(&s.adminToken, "admin-token-file", adminTokenVariable, "the token for the operator's page")
 
 	flags.DurationVar(&s.clientTimeout, "client-timeout", 30*time.Second, "longest that a caller may stall while sending or reading")
-	flags.DurationVar(&s.upstreamTimeout, "upstream-timeout", 5*time.Minute, "longest wait for an upstream to begin its answer")
+	flags.DurationVar(&s.idleTimeout, "idle-timeout", defaultIdleTimeout, "how long a connection with no request is kept; longer than a load balancer keeps it")
+	flags.DurationVar(&s.proxy.UpstreamTimeout, "upstream-timeout", 5*time.Minute, "longest wait for an upstream to begin its answer")
 	flags.DurationVar(&s.drainTimeout, "drain-timeout", 25*time.Second, "longest wait for requests to finish after SIGTERM")
 	flags.BoolVar(&s.logJSON, "log-json", false, "log in JSON")
 }
@@ -87,8 +103,8 @@ func (s *settings) declare(flags *pflag.FlagSet) {
 // check finds the mistakes that need no file to be read, and completes the settings.
 func (s *settings) check(flags *pflag.FlagSet) error {
 	var err error
-	s.upstreams, err = parseUpstreams(s.upstreamSpecs)
-	problems := []error{err, s.jwt.check(), s.checkRedis(flags), checkAddress("--listen", &s.listen)}
+	s.proxy.Upstreams, err = proxy.ParseUpstreams(s.upstreamSpecs)
+	problems := []error{err, s.jwt.check(), s.checkLookup(flags), s.checkRedis(flags), checkAddress("--listen", &s.listen)}
 	flags.Visit(func(f *pflag.Flag) {
 		// An unset shell variable must not turn off TLS or shared counting unseen.
 		if f.Value.String() == "" {
@@ -118,6 +134,35 @@ func checkAddress(flag string, address *string) error {
 	return nil
 }
 
+// checkURL does not repeat the URL, which may hold a secret.
+func checkURL(flag, text string) error {
+	u, err := url.Parse(text)
+	if err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Host == "" || u.User != nil {
+		return fmt.Errorf("%s: write it as https://host/path, with no user name or password", flag)
+	}
+	return nil
+}
+
+func (s *settings) checkLookup(flags *pflag.FlagSet) error {
+	if s.lookup.URL == "" {
+		if flags.Changed("identity-header") || flags.Changed("identity-ttl") {
+			return errors.New("--identity-header and --identity-ttl need --identity-url")
+		}
+		return nil
+	}
+	if len(s.lookup.Headers) == 0 {
+		return errors.New("--identity-header is empty")
+	}
+	for i, name := range s.lookup.Headers {
+		name = strings.TrimSpace(name)
+		if !httpguts.ValidHeaderFieldName(name) {
+			return errors.New("--identity-header takes a header's name alone, such as X-Api-Key")
+		}
+		s.lookup.Headers[i] = http.CanonicalHeaderKey(name)
+	}
+	return checkURL("--identity-url", s.lookup.URL)
+}
+
 func (s *settings) checkRedis(flags *pflag.FlagSet) error {
 	switch {
 	case strings.Contains(s.redisURL, "@") || strings.Contains(s.redisURL, "password="):
@@ -140,31 +185,31 @@ const jwtKeysHint = "--jwks-url, --jwt-secret-file or " + jwtSecretVariable
 
 func (s *jwtSettings) check() error {
 	switch {
-	case !s.given() && (s.issuer != "" || len(s.audiences)+len(s.algorithms) > 0):
+	case !s.given() && (s.Issuer != "" || len(s.Audiences)+len(s.Algorithms) > 0):
 		return errors.New("to verify tokens the gateway needs their keys: give " + jwtKeysHint)
 	case !s.given():
 		return nil
 	case s.secret.given() && s.jwksURL != "":
 		return fmt.Errorf("--jwks-url and %s both give the keys of tokens; keep one", s.secret)
-	case s.issuer == "" || len(s.audiences) == 0 || slices.Contains(s.audiences, ""):
+	case s.Issuer == "" || len(s.Audiences) == 0 || slices.Contains(s.Audiences, ""):
 		return errors.New("to verify tokens the gateway needs --jwt-issuer and --jwt-audience, or a token made for another service would pass")
 	}
 	allowed, source := secretAlgorithms, "a secret"
 	if s.jwksURL != "" {
 		allowed, source = publicAlgorithms, "a JWKS"
-		if u, err := url.Parse(s.jwksURL); err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Host == "" || u.User != nil {
-			return errors.New("--jwks-url: write it as https://host/path, with no user name or password")
+		if err := checkURL("--jwks-url", s.jwksURL); err != nil {
+			return err
 		}
 	}
-	if len(s.algorithms) == 0 {
-		s.algorithms = []string{allowed[0]}
+	if len(s.Algorithms) == 0 {
+		s.Algorithms = []string{allowed[0]}
 	}
-	for i, name := range s.algorithms {
+	for i, name := range s.Algorithms {
 		known := slices.IndexFunc(allowed, func(a string) bool { return strings.EqualFold(a, strings.TrimSpace(name)) })
 		if known < 0 {
 			return fmt.Errorf("--jwt-algorithm %q: with %s, choose from %s", name, source, strings.Join(allowed, ", "))
 		}
-		s.algorithms[i] = allowed[known]
+		s.Algorithms[i] = allowed[known]
 	}
 	return nil
 }

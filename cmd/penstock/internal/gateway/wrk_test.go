@@ -6,22 +6,21 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
-	"github.com/penstock-go/penstock/internal/redistest"
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/proxy"
 )
 
-var rounds = flag.Int("rounds", 21, "rounds of BenchmarkWrk; each contender runs for a second in each")
+var (
+	rounds = flag.Int("rounds", 21, "rounds of BenchmarkWrk; each contender runs for a second in each")
+	only   = flag.String("contenders", "", "a regular expression that chooses among the contenders of BenchmarkWrk")
+)
 
 const wrkConnections = 64
 
@@ -43,12 +42,12 @@ type contender struct {
 	rates    []float64
 }
 
-// BenchmarkWrk has wrk load the gateway and nginx, each with and without its limiter, in
-// front of one nginx that answers at once. All get the same requests, on loopback.
+// BenchmarkWrk has wrk load the gateway and other proxies, in front of one nginx that answers
+// at once. All get the same requests, on loopback. Caddy's own build has no rate limit.
 //
 //	go test -tags wrk -run '^$' -bench Wrk ./cmd/penstock/internal/gateway
 func BenchmarkWrk(b *testing.B) {
-	for _, tool := range []string{"wrk", "nginx"} {
+	for _, tool := range []string{"wrk", "nginx", "traefik", "caddy"} {
 		if _, err := exec.LookPath(tool); err != nil {
 			b.Skip(err)
 		}
@@ -60,16 +59,18 @@ func BenchmarkWrk(b *testing.B) {
 		proxy_set_header X-Forwarded-Host $host; proxy_set_header X-Forwarded-Proto $scheme;`
 
 	bare := &contender{name: "proxy, no limiter", url: startForWrk(b, false, "--upstream", upstream)}
-	nginx := &contender{name: "nginx, no limiter", url: startNginx(b, "auto", pool, pass)}
-	limitReq := &contender{name: "nginx, limit_req", baseline: nginx, url: startNginx(b, "auto",
-		pool+"limit_req_zone $binary_remote_addr zone=api:10m rate=1000000r/s;", "limit_req zone=api burst=1000000 nodelay;"+pass)}
+	traefik := &contender{name: "Traefik, rateLimit", url: startTraefik(b, upstream)}
 	contenders := []*contender{
 		{name: "gateway, by address", baseline: bare, url: startForWrk(b, true, "--upstream", upstream)},
-		bare,
+		traefik,
 		{name: "gateway, by token", baseline: bare,
 			url: startForWrk(b, true, append(tokenFlags, "--upstream", upstream, "--jwt-secret-file", writeFile(b, "secret", testSecret))...)},
-		nginx, limitReq,
+		bare,
+		{name: "Caddy, no limiter", url: startCaddy(b, upstream)},
+		{name: "nginx, limit_req", url: startNginx(b, "auto",
+			pool+"limit_req_zone $binary_remote_addr zone=api:10m rate=1000000r/s;", "limit_req zone=api burst=1000000 nodelay;"+pass)},
 	}
+	contenders = slices.DeleteFunc(contenders, func(c *contender) bool { return !regexp.MustCompile(*only).MatchString(c.name) })
 
 	token, order := signShared(b, nil), slices.Clone(contenders)
 	for round := range *rounds + 1 {
@@ -82,15 +83,15 @@ func BenchmarkWrk(b *testing.B) {
 	}
 
 	fmt.Printf("\nMedians of %d rounds, with quartiles; %d connections. Ratios are taken within each round.\n", *rounds, wrkConnections)
-	fmt.Printf("%-22s%-26s%-26s%s\n", "", "requests/s", "of itself, no limiter", "of nginx, limit_req")
+	fmt.Printf("%-22s%-26s%-26s%s\n", "", "requests/s", "of itself, no limiter", "of Traefik")
 	for _, c := range contenders {
-		fmt.Printf("%-22s%-26s%-26s%s\n", c.name, quartiles("%.0f (%.0f to %.0f)", c.rates), c.shareOf(c.baseline), c.shareOf(limitReq))
+		fmt.Printf("%-22s%-26s%-26s%s\n", c.name, quartiles("%.0f (%.0f to %.0f)", c.rates), c.shareOf(c.baseline), c.shareOf(traefik))
 	}
 	b.ReportMetric(0, "ns/op")
 }
 
 func (c *contender) shareOf(other *contender) string {
-	if other == nil || other == c {
+	if other == nil || other == c || other.rates == nil {
 		return ""
 	}
 	var shares []float64
@@ -121,7 +122,7 @@ func startForWrk(b *testing.B, limited bool, args ...string) string {
 	must(b, err)
 	b.Cleanup(g.close)
 	if !limited {
-		g.public = serveCalls(newProxy(g.engine, g.settings, g.logger), g.clientTimeout)
+		g.public = proxy.Front(proxy.New(g.engine, g.proxy, g.logger), proxy.Timeouts{Stall: g.clientTimeout})
 	}
 	l, err := g.listenOn(g.listen, g.public)
 	must(b, err)
@@ -132,29 +133,4 @@ func startForWrk(b *testing.B, limited bool, args ...string) string {
 		b.Fatalf("%v: counted is %v", args, counted)
 	}
 	return url
-}
-
-func startNginx(b *testing.B, workers, inHTTP, inLocation string) string {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	must(b, err)
-	address, dir := free.Addr().String(), b.TempDir()
-	free.Close()
-	config := writeFile(b, filepath.Join(dir, "nginx.conf"), fmt.Sprintf(`daemon off; pid nginx.pid; worker_processes %s;
-		events { worker_connections 1024; }
-		http {
-			access_log off; keepalive_requests 100000000;
-			client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
-			%s
-			server { listen %s reuseport; location /api/ { %s } }
-		}`, workers, inHTTP, address, inLocation))
-	nginx := exec.CommandContext(b.Context(), "nginx", "-p", dir, "-c", config, "-e", "stderr")
-	nginx.Stderr, nginx.WaitDelay = b.Output(), 5*time.Second
-	nginx.Cancel = func() error { return nginx.Process.Signal(syscall.SIGTERM) } // a killed master would leave its workers
-	must(b, nginx.Start())
-	b.Cleanup(func() { _ = nginx.Wait() })
-	redistest.Eventually(b, "nginx to listen", func() bool {
-		conn, err := net.Dial("tcp", address)
-		return err == nil && conn.Close() == nil
-	})
-	return "http://" + address
 }

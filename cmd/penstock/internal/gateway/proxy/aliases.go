@@ -1,4 +1,4 @@
-package gateway
+package proxy
 
 import (
 	"net/http"
@@ -10,7 +10,7 @@ import (
 
 // isAlias reports whether a header such as X_Real_IP would pass for another
 // under CGI, WSGI or Rack, which do not tell "_" from "-".
-func (p *proxy) isAlias(name, addressHeader string, sent http.Header) bool {
+func (p *Proxy) isAlias(name, addressHeader string, sent http.Header) bool {
 	if !strings.Contains(name, "_") {
 		return false
 	}
@@ -26,7 +26,7 @@ type inputs struct {
 	read map[string]bool
 }
 
-func (p *proxy) readsHeader(name string) bool {
+func (p *Proxy) readsHeader(name string) bool {
 	cfg, known := p.engine.Config(), p.inputs.Load()
 	if known == nil || known.of != &cfg.Policies[0] {
 		known = inputsOf(cfg)

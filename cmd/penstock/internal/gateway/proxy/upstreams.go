@@ -1,4 +1,4 @@
-package gateway
+package proxy
 
 import (
 	"errors"
@@ -6,27 +6,36 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/throttled"
 )
 
 // upstream is a service, and the paths that go to it.
 type upstream struct {
 	prefix       []string // decoded segments; none for the service that takes all the rest
 	scheme, host string
-	failures     throttledLog
+	h2c          bool // all its requests go as HTTP/2 without TLS
+	failures     throttled.Log
 }
 
-func (u *upstream) origin() string { return u.scheme + "://" + u.host }
+func (u *upstream) origin() string {
+	if u.h2c {
+		return "h2c://" + u.host
+	}
+	return u.scheme + "://" + u.host
+}
 
 func (u *upstream) String() string { return "/" + strings.Join(u.prefix, "/") + "=" + u.origin() }
 
-// upstreams has the longest prefixes first.
-type upstreams []*upstream
+// Upstreams is the services behind the gateway, with the longest prefixes first.
+type Upstreams []*upstream
 
-func parseUpstreams(specs []string) (upstreams, error) {
+// ParseUpstreams reads the values of --upstream.
+func ParseUpstreams(specs []string) (Upstreams, error) {
 	if len(specs) == 0 {
 		return nil, errors.New("name a service to forward to, as in --upstream http://127.0.0.1:3000")
 	}
-	var all upstreams
+	var all Upstreams
 	for _, spec := range specs {
 		prefix, address := splitUpstream(strings.TrimSpace(spec))
 		if strings.Contains(address, "@") {
@@ -59,13 +68,16 @@ func parseUpstream(prefix, address string) (*upstream, error) {
 		address = "http://" + address
 	}
 	target, err := url.Parse(address)
-	if err != nil || (target.Scheme != "http" && target.Scheme != "https") || target.Host == "" {
-		return nil, errors.New("write it as http://host:port, or as /prefix=http://host:port")
+	if err != nil || !slices.Contains([]string{"http", "https", "h2c"}, target.Scheme) || target.Host == "" {
+		return nil, errors.New("write it as http://host:port, or as /prefix=http://host:port; the other schemes are https and h2c")
 	}
 	if strings.Trim(target.Path, "/") != "" || target.RawQuery != "" || target.Fragment != "" {
 		return nil, errors.New("the URL must end after its host and port, as the service gets each request's own path and query")
 	}
 	u := &upstream{scheme: target.Scheme, host: target.Host}
+	if target.Scheme == "h2c" {
+		u.scheme, u.h2c = "http", true
+	}
 	for segment := range strings.FieldsFuncSeq(strings.TrimSuffix(prefix, "/*"), func(c rune) bool { return c == '/' }) {
 		text, err := url.PathUnescape(segment)
 		if err != nil || strings.ContainsAny(segment, "*{?") || segment[0] == ':' {
@@ -77,7 +89,7 @@ func parseUpstream(prefix, address string) (*upstream, error) {
 }
 
 // choose returns the service for an escaped path, or nil.
-func (all upstreams) choose(path string) *upstream {
+func (all Upstreams) choose(path string) *upstream {
 	for _, u := range all {
 		if u.covers(path) {
 			return u

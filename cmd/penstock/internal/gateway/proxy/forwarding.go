@@ -1,4 +1,4 @@
-package gateway
+package proxy
 
 import (
 	"cmp"
@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 const (
@@ -39,21 +41,35 @@ func proxiesOnly(name string) bool {
 	return strings.HasPrefix(name, "X-Forwarded-") || name == "X-Scheme" || name == "X-Url-Scheme" || name == "Front-End-Https"
 }
 
-// setForwarding tells the upstream who called, as the limiter judged it, and
-// drops every other claim about that.
-func (p *proxy) setForwarding(out http.Header, in *http.Request) {
-	var addressHeader string // the policies' client_ip_header
-	client, trusted := p.engine.Client(in.RemoteAddr, func(name string) []string {
-		addressHeader = name
-		return in.Header[name]
-	})
-	if !trusted {
-		addressHeader = http.CanonicalHeaderKey(strings.TrimSpace(p.engine.Config().ClientIPHeader))
+// isHopByHop reports whether a header is about one connection, and so ends at a proxy.
+func isHopByHop(name string) bool {
+	switch name {
+	case "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization",
+		"Te", "Trailer", "Transfer-Encoding", "Upgrade":
+		return true
 	}
-	for name := range out {
-		if neverForwarded(name) || (!trusted && proxiesOnly(name)) || name == addressHeader || p.isAlias(name, addressHeader, in.Header) {
-			delete(out, name)
+	return false
+}
+
+// outgoingHeader has the caller's headers, and says who called as the limiter judged it.
+// Whatever else the request says about that is left out.
+func (p *Proxy) outgoingHeader(in *http.Request) http.Header {
+	client, trusted := p.engine.Client(in.RemoteAddr, in.Header.Values)
+	addressHeader := http.CanonicalHeaderKey(strings.TrimSpace(p.engine.Config().ClientIPHeader))
+
+	out := make(http.Header, len(in.Header)+5)
+	out["User-Agent"] = nil // or the transport would send its own
+	for name, values := range in.Header {
+		forged := neverForwarded(name) || name == addressHeader || (!trusted && proxiesOnly(name))
+		if !forged && !isHopByHop(name) && !p.isAlias(name, addressHeader, in.Header) {
+			out[name] = values
 		}
+	}
+	if httpguts.HeaderValuesContainsToken(in.Header["Te"], "trailers") {
+		out.Set("Te", "trailers") // gRPC servers ask for it
+	}
+	if wantsWebsocket(in.Header) {
+		out["Connection"], out["Upgrade"] = in.Header["Connection"], in.Header["Upgrade"][:1]
 	}
 
 	host, proto := in.Host, "http"
@@ -78,6 +94,7 @@ func (p *proxy) setForwarding(out http.Header, in *http.Request) {
 	} else if addressHeader != "" {
 		out[addressHeader] = address
 	}
+	return out
 }
 
 // lastEntry is what the nearest proxy wrote in a list.
@@ -104,18 +121,4 @@ func forwardedElement(client netip.Addr, host, proto string) string {
 		address = `"[` + address + `]"`
 	}
 	return "for=" + address + ";host=" + strconv.Quote(host) + ";proto=" + strconv.Quote(proto)
-}
-
-// reduceConnection leaves a Connection header only to ask for a websocket. The
-// proxy would drop each header that it names, after the limiter had keyed on it;
-// and another upgrade, such as h2c, would open a tunnel for requests that nobody counts.
-func reduceConnection(h http.Header) {
-	options := h["Connection"]
-	if options == nil {
-		return
-	}
-	delete(h, "Connection")
-	if strings.EqualFold(h.Get("Upgrade"), "websocket") && strings.Contains(strings.ToLower(strings.Join(options, ",")), "upgrade") {
-		h.Set("Connection", "Upgrade")
-	}
 }

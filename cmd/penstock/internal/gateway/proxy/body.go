@@ -1,4 +1,4 @@
-package gateway
+package proxy
 
 import (
 	"cmp"
@@ -10,22 +10,29 @@ import (
 	"time"
 )
 
+// forever is the patience that has no end.
+const forever time.Duration = 0
+
 // callBody is a request's body, with a deadline for each read. The transport and
 // the limiter read it on goroutines of their own, which may outlive the handler.
 type callBody struct {
 	io.ReadCloser
 	// cancel makes a caller whose body stalls or is malformed like one who has left.
 	cancel context.CancelFunc
+	// isStream says that the caller has declared no length.
+	isStream bool
 
-	mu       sync.Mutex
-	call     *call // nil once the handler has returned
-	err      error
-	reading  bool
-	readEnds sync.Cond
+	mu        sync.Mutex
+	call      *call         // nil once the handler has returned
+	patience  time.Duration // for one read
+	err       error
+	abandoned bool
+	reading   bool
+	readEnds  sync.Cond
 }
 
-func watchBody(ctx context.Context, body io.ReadCloser, c *call) (context.Context, *callBody) {
-	b := &callBody{ReadCloser: body, call: c}
+func watchBody(ctx context.Context, r *http.Request, c *call) (context.Context, *callBody) {
+	b := &callBody{ReadCloser: r.Body, isStream: r.ContentLength < 0, call: c, patience: c.timeouts.Stall}
 	b.readEnds.L = &b.mu
 	ctx, b.cancel = context.WithCancel(ctx)
 	b.rest()
@@ -38,7 +45,7 @@ func (b *callBody) Read(p []byte) (n int, err error) {
 	if b.err != nil {
 		return 0, b.err
 	}
-	b.setDeadline(time.Now().Add(b.call.stall))
+	b.limitRead()
 	b.reading = true
 	b.mu.Unlock()
 	n, err = b.ReadCloser.Read(p)
@@ -57,6 +64,14 @@ func (b *callBody) Read(p []byte) (n int, err error) {
 
 func (b *callBody) setDeadline(at time.Time) { _ = b.call.control().SetReadDeadline(at) }
 
+func (b *callBody) limitRead() {
+	if b.patience == forever {
+		b.setDeadline(time.Time{})
+	} else {
+		b.setDeadline(time.Now().Add(b.patience))
+	}
+}
+
 // rest sets the deadline for the time between reads. HTTP/1 keeps one until the
 // body's end, for the server's own reading of a body that nobody wanted.
 func (b *callBody) rest() {
@@ -64,19 +79,38 @@ func (b *callBody) rest() {
 	case !b.call.http1 || errors.Is(b.err, io.EOF):
 		b.setDeadline(time.Time{})
 	case b.err == nil:
-		b.setDeadline(time.Now().Add(b.call.stall))
+		b.setDeadline(time.Now().Add(b.call.timeouts.Stall))
 	}
 }
 
-// staysInUse reports whether the body may be read after the response has begun. If not, it sees to that.
-func (b *callBody) staysInUse(forwarded bool) bool {
+// allowSilence changes how long a read may wait, the present one included, if the
+// body is a stream. A caller who has declared a length owes it without a pause.
+func (b *callBody) allowSilence(patience time.Duration) {
+	if b == nil || !b.isStream {
+		return
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.err == nil && !forwarded && !b.reading {
-		b.err = http.ErrBodyReadAfterClose
-		return false
+	b.patience = patience
+	if b.reading {
+		b.limitRead()
 	}
-	return !errors.Is(b.err, io.EOF)
+}
+
+// abandon leaves the rest of the body to the server, unless it is being read.
+func (b *callBody) abandon() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.err == nil && !b.reading {
+		b.err, b.abandoned = http.ErrBodyReadAfterClose, true
+	}
+}
+
+// inUse reports whether the body may still be read, or has failed halfway.
+func (b *callBody) inUse() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return !b.abandoned && !errors.Is(b.err, io.EOF)
 }
 
 // detach hands the body back to the server.
@@ -90,7 +124,7 @@ func (b *callBody) detach() {
 			b.setDeadline(time.Unix(1, 0))
 			b.readEnds.Wait()
 		}
-		b.setDeadline(time.Now().Add(b.call.stall))
+		b.setDeadline(time.Now().Add(b.call.timeouts.Stall))
 	}
 	b.call, b.err = nil, cmp.Or(b.err, http.ErrBodyReadAfterClose)
 }

@@ -1,0 +1,210 @@
+// Package proxy forwards the requests that the limiter has admitted, so that a
+// service sees the very request that was counted.
+//
+// A request passes [Front], then the limiter, then a [Proxy].
+//
+// It stands on http.Transport and not on httputil.ReverseProxy, which drops parts
+// of a query, copies every header twice, and waits without end for a websocket's caller.
+package proxy
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/throttled"
+	"github.com/penstock-go/penstock/core"
+)
+
+const (
+	connectTimeout = 10 * time.Second
+	// idlePerUpstream is far above net/http's 2, at which a busy proxy dials for most requests.
+	idlePerUpstream = 1024
+)
+
+// Config says where a Proxy forwards to, and how.
+type Config struct {
+	Upstreams Upstreams
+	// RewriteHost sends an upstream its own name as Host, and not the caller's.
+	RewriteHost bool
+	// UpstreamTimeout is the longest wait for an upstream to begin its answer.
+	UpstreamTimeout time.Duration
+}
+
+// Proxy is the handler behind the limiter.
+type Proxy struct {
+	config Config
+	engine *core.Engine
+	logger *slog.Logger
+	// transport speaks HTTP/1.1, and HTTP/2 where TLS offers it. h2c speaks HTTP/2 without TLS.
+	transport, h2c *http.Transport
+	badReports     throttled.Log
+	inputs         atomic.Pointer[inputs]
+}
+
+// New returns a Proxy that tells upstreams who is calling as the engine judges it.
+func New(engine *core.Engine, config Config, logger *slog.Logger) *Proxy {
+	p := &Proxy{config: config, engine: engine, logger: logger}
+	p.transport = newTransport(config.UpstreamTimeout)
+	p.h2c = newTransport(config.UpstreamTimeout)
+	p.h2c.Protocols = new(http.Protocols)
+	p.h2c.Protocols.SetUnencryptedHTTP2(true)
+	return p
+}
+
+func newTransport(answerTimeout time.Duration) *http.Transport {
+	return &http.Transport{
+		DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout:   connectTimeout,
+		ResponseHeaderTimeout: answerTimeout,
+		ExpectContinueTimeout: time.Second,
+		IdleConnTimeout:       30 * time.Second,
+		MaxIdleConnsPerHost:   idlePerUpstream,
+		ForceAttemptHTTP2:     true,
+		DisableCompression:    true, // the encoding is between the caller and the upstream
+	}
+}
+
+// Close closes the idle connections to upstreams.
+func (p *Proxy) Close() {
+	p.transport.CloseIdleConnections()
+	p.h2c.CloseIdleConnections()
+}
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if why := ambiguity(r); why != "" {
+		WriteProblem(w, http.StatusBadRequest, why)
+		return
+	}
+	c := callOf(r)
+	c.upstream = p.config.Upstreams.choose(r.URL.EscapedPath())
+	if c.upstream == nil {
+		WriteProblem(w, http.StatusNotFound, "No service has this path.")
+		return
+	}
+	if c.grpc {
+		c.body.allowSilence(c.timeouts.Idle)
+	}
+
+	hints := &interim{w: w}
+	out := p.outgoing(r, hints)
+	if out.Body != nil {
+		defer out.Body.Close()
+	}
+	response, err := p.transportFor(c, out).RoundTrip(out)
+	hints.stop()
+	if err != nil {
+		p.fail(w, r, err)
+		return
+	}
+	defer response.Body.Close()
+
+	p.applyResets(r, response.Header)
+	defer p.applySettlements(r, response)
+	if response.StatusCode == http.StatusSwitchingProtocols {
+		p.tunnel(w, r, response)
+		return
+	}
+	if err := copyBody(beginAnswer(w, c, response), response.Body); err != nil {
+		p.breakOff(r, err)
+		return
+	}
+	p.applyResets(r, response.Trailer)
+	sendTrailers(w, response.Trailer)
+}
+
+// outgoing makes the request for the upstream. Its path and query are those that the limiter read.
+func (p *Proxy) outgoing(in *http.Request, hints *interim) *http.Request {
+	hints.trace.Got1xxResponse = hints.send
+	out := in.WithContext(httptrace.WithClientTrace(in.Context(), &hints.trace))
+	target, upstream := *in.URL, callOf(in).upstream
+	target.Scheme, target.Host, target.User = upstream.scheme, upstream.host, nil
+	out.URL = &target
+	out.Header = p.outgoingHeader(in)
+	out.Close, out.TransferEncoding = false, nil
+	out.Trailer = nil // some servers would merge them into the headers, after the limiter has read those
+	if p.config.RewriteHost {
+		out.Host = ""
+	}
+	out.Body = nil // lets the transport try again on a connection that turns out to be closed
+	if in.ContentLength != 0 {
+		out.Body = &lentBody{body: in.Body}
+	}
+	return out
+}
+
+func (p *Proxy) transportFor(c *call, out *http.Request) http.RoundTripper {
+	needsHTTP2 := c.upstream.h2c || c.grpc
+	if needsHTTP2 && c.upstream.scheme == "http" && !wantsWebsocket(out.Header) {
+		return p.h2c
+	}
+	return p.transport
+}
+
+// lentBody is a request's body in the transport's hands. Closing it only ends the
+// loan: closing the server's own body would wait for the caller to send the rest.
+type lentBody struct {
+	body   io.Reader
+	closed atomic.Bool
+}
+
+func (b *lentBody) Read(p []byte) (int, error) {
+	if b.closed.Load() {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	return b.body.Read(p)
+}
+
+func (b *lentBody) Close() error {
+	b.closed.Store(true)
+	return nil
+}
+
+// fail answers a request for which the upstream gave no status.
+func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
+	if r.Context().Err() != nil {
+		// The caller has left. The upstream may have acted, so no status is made up, and the reservations stand.
+		callOf(r).broken = true
+		return
+	}
+	p.logFailure(r, err)
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		WriteProblem(w, http.StatusGatewayTimeout, "The service did not answer in time.")
+	} else {
+		WriteProblem(w, http.StatusBadGateway, "The service could not be reached.")
+	}
+}
+
+// breakOff ends an answer that has begun and cannot be completed. It leaves the
+// panic that closes the connection to Front: the limiter would count one as a 500,
+// and a caller could take back a failed login by leaving before its end.
+func (p *Proxy) breakOff(r *http.Request, err error) {
+	callOf(r).broken = true
+	if r.Context().Err() == nil {
+		p.logFailure(r, err)
+	}
+}
+
+func (p *Proxy) logFailure(r *http.Request, err error) {
+	u := callOf(r).upstream
+	u.failures.Warn(p.logger, "penstock: an upstream failed", "upstream", u.origin(), "error", err)
+}
+
+// WriteProblem answers in the form of RFC 9457, as the limiter does.
+func WriteProblem(w http.ResponseWriter, status int, detail string) {
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(struct { // fails only if the caller has left
+		Type   string `json:"type"`
+		Title  string `json:"title"`
+		Status int    `json:"status"`
+		Detail string `json:"detail"`
+	}{"about:blank", http.StatusText(status), status, detail})
+}
