@@ -4,7 +4,6 @@ go 1.26.0
 
 require (
 	github.com/MicahParks/jwkset v0.11.0
-	github.com/MicahParks/keyfunc/v3 v3.7.0
 	github.com/agext/levenshtein v1.2.1
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/coder/websocket v1.8.12
@@ -36,6 +35,7 @@ require (
 	go.opentelemetry.io/otel/sdk/metric v1.41.0
 	go.uber.org/goleak v1.3.0
 	golang.org/x/net v0.33.0
+	golang.org/x/sync v0.21.0
 	golang.org/x/sys v0.41.0
 	golang.org/x/text v0.39.0
 	golang.org/x/time v0.9.0
