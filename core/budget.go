@@ -1,15 +1,45 @@
 package core
 
 import (
-	"errors"
+	"context"
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/core/internal/decide"
 	"github.com/penstock-go/penstock/core/internal/expr"
-	"github.com/penstock-go/penstock/core/store"
+	"github.com/penstock-go/penstock/core/internal/request"
 )
+
+// ErrStoreUnavailable is in every error that comes from a failure of the store.
+var ErrStoreUnavailable = decide.ErrStoreUnavailable
+
+// Caller names a budget by the values that a policy reads from a request.
+type Caller struct {
+	// IP is an address, an IPv6 prefix, or "unix" for callers that have none.
+	IP     string
+	User   string
+	Claims map[string]any
+	// Values holds any other input by its spelling in a policy file, as in
+	// `header("X-Api-Key")` or `body("email")`.
+	Values map[string]string
+	// LimiterKey, in place of all that, is a key given to a Limiter.
+	LimiterKey string
+}
+
+// KeyPart is one part of a key, for people to read.
+type KeyPart struct {
+	// Source is where the part came from, as in `ip` or `header("X-Api-Key")`; "" for a Limiter's key.
+	Source string
+	Text   string
+}
+
+func publicKey(parts []expr.KeyPart) (key []KeyPart) {
+	for _, part := range parts {
+		key = append(key, KeyPart(part))
+	}
+	return key
+}
 
 // Stats is the state of one key's budget.
 type Stats struct {
@@ -28,116 +58,67 @@ type Stats struct {
 // Budget is one key's budget under one policy, as seen from outside a request.
 // Its methods return ErrStoreUnavailable if the store fails.
 type Budget struct {
-	engine *Engine
-	record record
+	decider *decide.Decider
+	// charge names the budget, and is never put to the counters.
+	charge decide.Charge
 	key    []KeyPart
 }
 
 // Budget finds a caller's budget under a policy. The key is worked out as for a
 // request, and so is the tier.
 func (e *Engine) Budget(policy string, caller Caller) (*Budget, error) {
-	plan := e.plan.Load()
-	p, err := plan.policyNamed(policy)
+	version := e.decider.Version()
+	found, err := version.PolicyNamed(policy)
 	if err != nil {
 		return nil, err
 	}
 	if caller.LimiterKey != "" {
-		return e.limiterBudget(p, caller.LimiterKey), nil
+		return limiterBudget(e.decider, found, caller.LimiterKey), nil
 	}
-	env, err := newCallerEnv(caller, p)
+	given, err := request.NewGiven(request.Caller(caller), found.Policy)
 	if err != nil {
 		return nil, err
 	}
-	t, key := p.tierFor(env), p.key.AppendKey(nil, env, plan.ipv6Prefix)
-	b := &Budget{engine: e, key: p.keyParts(env, plan), record: record{
-		quota: quota{policy: p, limit: t.limit.limit(env)}, tier: t, key: key, hash: maphash.Bytes(e.requestSeed, key),
-	}}
-	if env.IP == "" && slices.ContainsFunc(b.key, func(part KeyPart) bool { return part.Source == expr.IP.String() }) {
-		return nil, fmt.Errorf("penstock: policy %q counts by %s, and by ip where a part is empty: give the values for it", policy, p.key)
+	parts := publicKey(found.Key.KeyParts(given, version.Plan.IPv6Prefix))
+	byAddress := slices.ContainsFunc(parts, func(part KeyPart) bool { return part.Source == expr.IP.String() })
+	if byAddress && !given.HasAddress() {
+		return nil, fmt.Errorf("penstock: policy %q counts by %s, and by ip where a part is empty: give the values for it", policy, found.Key)
 	}
-	return b, nil
+	tier := found.TierFor(given)
+	key := found.Key.AppendKey(nil, given, version.Plan.IPv6Prefix)
+	charge := decide.Charge{Policy: found, Tier: tier, Key: key, Hash: e.decider.HashRequestKey(key), Limit: tier.Limit.AsLimit(given)}
+	return &Budget{decider: e.decider, charge: charge, key: parts}, nil
 }
 
-func (e *Engine) limiterBudget(p *policy, key string) *Budget {
-	return &Budget{engine: e, key: []KeyPart{{Text: key}}, record: record{
-		quota: quota{policy: p, limit: p.base.limit.limit(noRequest{})}, tier: &p.base,
-		key: expr.AppendLimiterKey(nil, key), hash: maphash.String(e.limiterSeed, key),
-	}}
-}
-
-func (p *plan) policyNamed(name string) (*policy, error) {
-	if found := p.byName[name]; found != nil {
-		return found, nil
+func limiterBudget(d *decide.Decider, policy *decide.Policy, key string) *Budget {
+	charge := decide.Charge{
+		Policy: policy, Tier: &policy.Base, Limit: limiterLimit(policy),
+		Key: expr.AppendLimiterKey(nil, key), Hash: d.HashLimiterKey(key),
 	}
-	return nil, errors.New("penstock: " + p.unknownPolicy(name))
+	return &Budget{decider: d, charge: charge, key: []KeyPart{{Text: key}}}
 }
 
 // Key describes the budget, as Decision.Key does.
 func (b *Budget) Key() []KeyPart { return b.key }
 
-// op returns a claim on the budget that carries nothing over from a request.
-func (b *Budget) op(verb store.Verb) *claim {
-	c := new(claim)
-	b.record.restore(c)
-	c.renew(b.engine.plan.Load())
-	c.Verb, c.Cost, c.Receipt, c.Provisional, c.venue = verb, 1, store.Receipt{}, false, inMemory
-	return c
-}
-
 // Stats returns the budget's state, and changes nothing.
-func (b *Budget) Stats() (Stats, error) {
-	e, c := b.engine, b.op(store.Check)
-	now := e.clock.Now()
-	c.Horizon, c.askedAt = store.UntilFull, now
-	switch {
-	case c.policy.idle:
-	case c.policy.inStore:
-		if err := e.callStore([]*store.Op{&c.Op}, now); err != nil {
-			return Stats{}, err
-		}
-	default:
-		c.Now = e.instant(c.Rule, now)
-		c.Do()
-	}
-	stats := Stats{
-		Tier: c.tier.name, Limit: c.Limit, Used: c.Used, Available: c.remaining(),
-		Queued: e.room.Queued(&c.policy.ledger.gate, c.Hash),
-	}
-	if c.policy.countsOverTime() {
-		q := c.quota()
-		stats.ResetAt = e.clock.wallTime(q.resetAt(&e.clock))
-	}
-	if c.BanLeft > 0 {
-		stats.BannedUntil = e.clock.time(now + c.BanLeft)
-	}
-	return stats, nil
+func (b *Budget) Stats() (Stats, error) { return b.stats(context.Background()) }
+
+func (b *Budget) stats(ctx context.Context) (Stats, error) {
+	stats, err := b.decider.Stats(ctx, &b.charge)
+	return Stats(stats), err
 }
 
 // Reset forgets the key's use, debt, ban and ban history. Concurrency permits that are out stay out.
-func (b *Budget) Reset() error { return b.amend(store.Reset, 0) }
+func (b *Budget) Reset() error { return b.decider.Reset(context.Background(), &b.charge) }
 
 // Unban ends the key's ban or block, and forgets its history. Its use stays.
-func (b *Budget) Unban() error { return b.amend(store.Unban, 0) }
+func (b *Budget) Unban() error { return b.decider.Unban(context.Background(), &b.charge) }
 
 // Block has the policy refuse the key for d from now, in place of any ban.
 func (b *Budget) Block(d time.Duration) error {
 	if d < minDuration || d > maxDuration {
 		return fmt.Errorf("penstock: a block lasts from 1 ms to 400 days, not %v", d)
 	}
-	return b.amend(store.Block, int64(d.Truncate(time.Microsecond)))
-}
-
-// amend works on memory also for a policy in the store, since that is what counts when the store fails.
-func (b *Budget) amend(verb store.Verb, duration int64) error {
-	claims := []claim{*b.op(verb)}
-	local := &claims[0]
-	if local.Actual = duration; local.policy.inStore {
-		claims = append(claims, *local)
-		claims[1].venue = inStore
-		return b.engine.amend(claims)
-	}
-	if err := b.engine.amend(claims); err != nil || !local.NoRoom {
-		return err
-	}
-	return fmt.Errorf("penstock: policy %q has reached max_keys, and no key can be evicted", local.policy.name)
+	return b.decider.Block(context.Background(), &b.charge, d.Truncate(time.Microsecond))
 }

@@ -1,6 +1,11 @@
 package core
 
-import "time"
+import (
+	"time"
+
+	"github.com/penstock-go/penstock/core/internal/algorithm"
+	"github.com/penstock-go/penstock/core/internal/problem"
+)
 
 // Config says who may call what, and how often. It is what a policy file holds,
 // and each zero value is the file's default.
@@ -67,7 +72,10 @@ type Policy struct {
 
 // Algorithm is FixedWindow, SlidingWindow, TokenBucket or Concurrency.
 // In all of them a Limit of 0 refuses everything.
-type Algorithm interface{ numbers() numbers }
+type Algorithm interface {
+	limit() int64
+	rule(at problem.Place) algorithm.Rule
+}
 
 // FixedWindow admits Limit permits, which all return when the window ends.
 type FixedWindow struct {
@@ -172,7 +180,7 @@ const (
 	NewestFirst QueueOrder = "newest_first"
 )
 
-// Mode says whether a policy bites.
+// Mode says whether a policy refuses requests.
 type Mode string
 
 const (

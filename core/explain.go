@@ -4,6 +4,9 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/plan"
+	"github.com/penstock-go/penstock/core/internal/request"
 	"github.com/penstock-go/penstock/core/internal/routes"
 )
 
@@ -53,67 +56,70 @@ type PolicyExplanation struct {
 
 // Explain works out what a Middleware with an identity would apply to a request. It counts nothing.
 func (e *Engine) Explain(r Request) Explanation {
-	var x Exchange
-	v := &x.view
-	x.begin(e, e.plan.Load(), false)
-	v.begin(&Mount{engine: e, identifies: true}, x.plan, r)
-	x.request = v
-	why := Explanation{Client: v.Addr(), Disabled: x.plan.config.Disabled}
-	why.ExemptWhen = x.plan.exemptWhen != nil && x.plan.exemptWhen.Bool(v)
-	x.bind()
-	why.Routes = x.explainRoutes()
-	why.GlobalWaived = !why.ExemptWhen && len(x.plan.global) > 0 &&
-		!slices.ContainsFunc(x.bindings, func(b *binding) bool { return b.route == nil })
-	for _, b := range x.bindings {
-		if x.enforces(b.policy) {
-			x.stake(b)
-		}
+	version := e.decider.Version()
+	reader := new(request.Reader)
+	reader.Begin(&request.Mount{Mount: plan.Mount{Identity: true}, Decider: e.decider}, version, r)
+	why := Explanation{Client: reader.Addr(), Disabled: version.Plan.Disabled, ExemptWhen: reader.ExemptWhen()}
+
+	bindings := reader.Match().Bindings
+	why.Routes = explainRoutes(version.Plan, reader)
+	hasGlobal := slices.ContainsFunc(bindings, func(b *plan.Binding) bool { return b.Route == nil })
+	why.GlobalWaived = !why.ExemptWhen && len(version.Plan.Global) > 0 && !hasGlobal
+
+	var charges request.Charges
+	reader.Charge(&charges)
+	reader.ChargeByBody(&charges)
+	if err := reader.Err(); err != nil {
+		why.FailStatus, why.FailDetail = err.Status, err.Detail
 	}
-	if v.untrusted != nil {
-		why.FailStatus, why.FailDetail = v.untrusted.Status, v.untrusted.Detail
-	}
-	for _, b := range x.bindings {
-		i := slices.IndexFunc(why.Policies, func(p PolicyExplanation) bool { return p.Name == b.policy.name })
+	for _, b := range bindings {
+		i := slices.IndexFunc(why.Policies, func(p PolicyExplanation) bool { return p.Name == b.Policy.Name })
 		if i < 0 {
-			i, why.Policies = len(why.Policies), append(why.Policies, x.explainPolicy(b))
+			i = len(why.Policies)
+			why.Policies = append(why.Policies, explainPolicy(reader, b, decide.Find(charges.All, version.Policy(b.Policy))))
 		}
-		if b.route == nil {
+		if b.Route == nil {
 			why.Policies[i].Global = true
 		} else {
-			why.Policies[i].Routes = append(why.Policies[i].Routes, b.route.text)
+			why.Policies[i].Routes = append(why.Policies[i].Routes, b.Route.Text)
 		}
 	}
 	return why
 }
 
-func (x *Exchange) explainRoutes() []RouteExplanation {
-	var matches []*routes.Match
-	for i := range x.view.matches().Matches {
-		matches = append(matches, &x.view.matcher.Matches[i])
-	}
-	slices.SortFunc(matches, func(a, b *routes.Match) int { return a.Route - b.Route })
+func explainRoutes(p *plan.Plan, reader *request.Reader) []RouteExplanation {
+	matches := slices.Clone(reader.Matches().Matches)
+	slices.SortFunc(matches, func(a, b routes.Match) int { return a.Route - b.Route })
 	var explained []RouteExplanation
-	for _, match := range matches {
-		r := &x.plan.routes[match.Route]
-		why := RouteExplanation{Pattern: r.text, Strict: match.Strict, Exempt: r.exempt}
-		if by := x.replacer(match); by != nil {
-			why.ReplacedBy = x.plan.routes[by.Route].text
+	for i := range matches {
+		route := &p.Routes[matches[i].Route]
+		why := RouteExplanation{Pattern: route.Text, Strict: matches[i].Strict, Exempt: route.Exempt}
+		if by := p.Replacer(&matches[i], matches, reader); by != nil {
+			why.ReplacedBy = p.Routes[by.Route].Text
 		}
 		explained = append(explained, why)
 	}
 	return explained
 }
 
-func (x *Exchange) explainPolicy(b *binding) PolicyExplanation {
-	v, p := &x.view, b.policy
-	v.bound = b.route
-	why := PolicyExplanation{Name: p.name, Mode: p.mode, RuledOut: p.when != nil && !p.when.Bool(v)}
-	if !why.RuledOut {
-		t := p.tierFor(v)
-		why.Tier, why.TierExempt = t.name, t.exempt
+// explainPolicy takes a nil charge for a policy that does not count the request.
+func explainPolicy(reader *request.Reader, b *plan.Binding, charge *decide.Charge) PolicyExplanation {
+	why := PolicyExplanation{Name: b.Policy.Name, Mode: Enforce}
+	switch {
+	case b.Policy.Shadow:
+		why.Mode = Shadow
+	case b.Policy.Off:
+		why.Mode = Off
 	}
-	if c := claimOn(x.claims, p); c != nil {
-		why.Counted, why.Limit, why.Refill, why.Cost, why.Key = true, c.Limit, c.Rule.Refill, c.Cost, x.keyParts(p)
+	if tier := reader.Tier(b); tier == nil {
+		why.RuledOut = true
+	} else {
+		why.Tier, why.TierExempt = tier.Name, tier.Exempt
+	}
+	if charge != nil {
+		why.Counted = true
+		why.Limit, why.Refill, why.Cost = charge.Limit, charge.Tier.Rule.Refill, charge.Cost
+		why.Key = publicKey(reader.KeyParts(b.Policy))
 	}
 	return why
 }

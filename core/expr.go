@@ -1,9 +1,9 @@
 package core
 
 import (
-	"slices"
-
 	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/internal/plan"
+	"github.com/penstock-go/penstock/core/internal/request"
 )
 
 // Expr is an expression over a request: a text, a number, a condition or a list.
@@ -40,16 +40,7 @@ func (e Expr) Constant() (value any, ok bool) {
 }
 
 // Inputs spells the values that e reads from a request, each once, as in `ip` or `header("X-Api-Key")`.
-func (e Expr) Inputs() []string { return appendInputs(nil, e.node) }
-
-func appendInputs(inputs []string, n *expr.Node) []string {
-	for source := range n.Sources() {
-		if name := source.String(); !slices.Contains(inputs, name) {
-			inputs = append(inputs, name)
-		}
-	}
-	return inputs
-}
+func (e Expr) Inputs() []string { return plan.AppendInputs(nil, e.node) }
 
 func apply(op expr.Op, args ...Expr) Expr {
 	nodes := make([]*expr.Node, len(args))
@@ -102,7 +93,7 @@ func Func(fn func(Request) string) Expr {
 	if fn == nil {
 		return apply(expr.Func, Expr{})
 	}
-	return Expr{expr.Call(func(env expr.Env) string { return fn(env.(*view)) })}
+	return Expr{expr.Call(func(env expr.Env) string { return fn(env.(*request.Reader)) })}
 }
 
 // Everyone is the key of one budget that all callers share.

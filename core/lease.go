@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"github.com/penstock-go/penstock/core/internal/decide"
 )
 
 // RefusedError is a Limiter's refusal.
@@ -24,38 +26,43 @@ func (e *RefusedError) Error() string {
 
 // Lease is a Limiter's answer, and the permits if it was yes. It is safe for concurrent use.
 type Lease struct {
-	engine *Engine
-	claim  claim
-	err    error
-	ended  atomic.Bool
+	decider *decide.Decider
+	charge  [1]decide.Charge
+	// err is why there is no answer.
+	err   error
+	ended atomic.Bool
 }
 
+func (l *Lease) refused() bool { return l.err == nil && l.charge[0].Reason != decide.NotRefused }
+
 // Allowed reports whether to go ahead.
-func (l *Lease) Allowed() bool { return l.err == nil && l.claim.reason == "" }
+func (l *Lease) Allowed() bool { return l.err == nil && !l.refused() }
 
 // Remaining is the permits that the key had left after the answer.
 func (l *Lease) Remaining() int64 {
 	if l.err != nil {
 		return 0
 	}
-	return l.claim.remaining()
+	return l.charge[0].Remaining()
 }
 
 // RetryAfter is RefusedError.RetryAfter, or 0 if the call was not refused.
 func (l *Lease) RetryAfter() time.Duration {
-	if l.err != nil || l.claim.reason == "" {
+	if !l.refused() {
 		return 0
 	}
-	return knownWait(l.claim.wait)
+	wait, _ := decide.RetryAfter(l.charge[:])
+	return wait
 }
 
 // Err is nil if the lease is allowed. Otherwise it is a *RefusedError, the
 // context's error, an ErrStoreUnavailable, or says that n was below 1.
 func (l *Lease) Err() error {
-	if l.err != nil || l.claim.reason == "" {
+	if !l.refused() {
 		return l.err
 	}
-	return &RefusedError{l.claim.policy.name, l.claim.reason, l.RetryAfter()}
+	c := &l.charge[0]
+	return &RefusedError{c.Policy.Name, Reason(c.Reason.String()), l.RetryAfter()}
 }
 
 // Settle corrects the permits taken to what the work really cost: less is given
@@ -65,7 +72,7 @@ func (l *Lease) Settle(cost int64) error {
 	if cost < 0 {
 		return fmt.Errorf("penstock: cannot settle at the negative cost %d", cost)
 	}
-	if !l.claim.charged || !l.claim.policy.countsOverTime() {
+	if c := &l.charge[0]; !c.Taken() || !c.Policy.CountsOverTime() {
 		return nil
 	}
 	return l.end(cost)
@@ -73,16 +80,14 @@ func (l *Lease) Settle(cost int64) error {
 
 // Release gives back concurrency permits. For other algorithms, and a second time, it does nothing.
 func (l *Lease) Release() {
-	if l.claim.charged && !l.claim.policy.countsOverTime() {
+	if c := &l.charge[0]; c.Taken() && !c.Policy.CountsOverTime() {
 		_ = l.end(0) // logged; the store's lease on the permit runs out
 	}
 }
 
 func (l *Lease) end(actual int64) error {
-	if l.ended.Swap(true) {
+	if !l.ended.CompareAndSwap(false, true) {
 		return nil
 	}
-	settlement := []claim{l.claim}
-	settlement[0].correct(actual)
-	return l.engine.amend(settlement)
+	return l.decider.Settle(&l.charge[0], actual)
 }

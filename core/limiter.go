@@ -4,41 +4,43 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"hash/maphash"
-	"slices"
-	"sync"
 	"sync/atomic"
 
+	"github.com/penstock-go/penstock/core/internal/decide"
 	"github.com/penstock-go/penstock/core/internal/expr"
-	"github.com/penstock-go/penstock/core/store"
+	"github.com/penstock-go/penstock/core/internal/request"
 )
 
-// Limiter applies one policy to anything that is not an HTTP request: jobs, gRPC,
-// outgoing calls. Its keys are apart from those of requests. It knows no tier,
-// condition or key expression, and is safe for concurrent use.
+// Limiter applies one policy to anything that is not an HTTP request: jobs,
+// messages, outgoing calls. Its keys are apart from those of requests. It knows
+// no tier, condition or key expression, and is safe for concurrent use.
 //
 // It follows reloads. If one removes its policy, it goes on with the last that it had.
 type Limiter struct {
-	engine *Engine
-	bound  atomic.Pointer[limiterPolicy]
-	owns   bool
+	engine     *Engine
+	ownsEngine bool
+	latest     atomic.Pointer[limiterPolicy]
 }
 
+// limiterPolicy is a Limiter's policy under one version of the config.
 type limiterPolicy struct {
-	plan *plan
-	*policy
-	limit int64
+	version *decide.Version
+	policy  *decide.Policy
+	limit   int64
 }
+
+// limiterLimit works a computed limit out as for a request that has no values.
+func limiterLimit(policy *decide.Policy) int64 { return policy.Base.Limit.AsLimit(new(request.Given)) }
 
 // Limiter returns a Limiter for the policy of that name.
 func (e *Engine) Limiter(policy string) (*Limiter, error) {
-	plan := e.plan.Load()
-	p, err := plan.policyNamed(policy)
+	version := e.decider.Version()
+	found, err := version.PolicyNamed(policy)
 	if err != nil {
 		return nil, err
 	}
 	l := &Limiter{engine: e}
-	l.bind(plan, p)
+	l.latest.Store(&limiterPolicy{version, found, limiterLimit(found)})
 	return l, nil
 }
 
@@ -53,43 +55,43 @@ func NewLimiter(policy Policy, opts ...Option) (*Limiter, error) {
 		return nil, err
 	}
 	l, err := e.Limiter(policy.Name)
-	if err == nil {
-		l.owns = true
+	if err != nil {
+		return nil, err
 	}
-	return l, err
+	l.ownsEngine = true
+	return l, nil
 }
 
 // Close closes the engine of a Limiter from NewLimiter. For any other it does nothing.
 func (l *Limiter) Close() error {
-	if l.owns {
+	if l.ownsEngine {
 		return l.engine.Close()
 	}
 	return nil
 }
 
-func (l *Limiter) bind(in *plan, p *policy) *limiterPolicy {
-	bound := &limiterPolicy{in, p, p.base.limit.limit(noRequest{})}
-	l.bound.Store(bound)
-	return bound
-}
-
 func (l *Limiter) current() *limiterPolicy {
-	if bound := l.bound.Load(); bound.plan == l.engine.plan.Load() {
-		return bound
+	if known := l.latest.Load(); known.version == l.engine.decider.Version() {
+		return known
 	}
-	return l.rebind()
+	return l.followReload()
 }
 
-func (l *Limiter) rebind() *limiterPolicy {
-	p, latest := l.bound.Load().policy, l.engine.plan.Load()
-	if latest.byName[p.name] == nil {
-		l.engine.log.warn(p.name, "penstock: a reload removed a policy that a Limiter uses; it goes on with the last numbers")
+func (l *Limiter) followReload() *limiterPolicy {
+	version, last := l.engine.decider.Version(), l.latest.Load().policy
+	policy, err := version.PolicyNamed(last.Name)
+	if err != nil {
+		policy = last
+		l.engine.decider.Log.Warn(last.Name, "penstock: a reload removed a policy that a Limiter uses; it goes on with the last numbers")
 	}
-	return l.bind(latest, cmp.Or(latest.byName[p.name], p))
+	next := &limiterPolicy{version, policy, limiterLimit(policy)}
+	l.latest.Store(next)
+	return next
 }
 
 // Try takes n permits for key if they are there now. It never queues, and
-// overtakes no waiter that the queue's order protects.
+// overtakes no waiter that the queue's order protects. If ctx ends while a store
+// is being asked, the lease has the context's error.
 func (l *Limiter) Try(ctx context.Context, key string, n int64) *Lease {
 	lease := new(Lease) // Try is inlined, so this stays on the caller's stack
 	l.acquire(ctx, lease, key, n, false)
@@ -99,7 +101,7 @@ func (l *Limiter) Try(ctx context.Context, key string, n int64) *Lease {
 // Wait takes n permits for key, waiting in the policy's queue if it has one. A
 // nil error means go ahead; any other is Lease.Err. The lease is never nil.
 func (l *Limiter) Wait(ctx context.Context, key string, n int64) (*Lease, error) {
-	lease := new(Lease)
+	lease := new(Lease) // as in Try
 	return lease, l.wait(ctx, lease, key, n)
 }
 
@@ -109,75 +111,37 @@ func (l *Limiter) wait(ctx context.Context, lease *Lease, key string, n int64) e
 }
 
 func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64, mayQueue bool) {
-	e, p, c := l.engine, l.current(), &lease.claim
-	lease.engine = e
-	c.size(p.policy, &p.base, p.limit, n)
-	c.Hash = maphash.String(e.limiterSeed, key)
-	if lease.err = ctx.Err(); lease.err != nil {
-		return
-	}
-	if n < 1 {
+	d := l.engine.decider
+	lease.decider, lease.err = d, ctx.Err()
+	if lease.err == nil && n < 1 {
 		lease.err = fmt.Errorf("penstock: cannot take %d permits: ask for at least 1", n)
+	}
+	if lease.err != nil {
 		return
 	}
-	switch {
-	case e.decisionsObserved.Load() || !e.decideAlone(c, mayQueue):
-		l.acquireByTicket(ctx, lease, key, mayQueue)
-	case c.reason == "":
-		e.tally(c, c.Hash, ResultAdmitted)
-	case e.watched.Load():
-		l.reportRefusal(c, key)
-	}
-}
-
-func (l *Limiter) reportRefusal(c *claim, key string) {
-	t := l.ticketFor(key, c.Hash, false)
-	t.only[0], t.verdict = *c, refused
-	t.report()
-	limiterTickets.Put(t)
-}
-
-// limiterTicket is on the heap, where queues, stores and observers can see it.
-type limiterTicket struct {
-	ticket
-	only [1]claim
-	key  []byte
-}
-
-var limiterTickets = sync.Pool{New: func() any { return new(limiterTicket) }}
-
-func (l *Limiter) ticketFor(key string, hash uint64, mayQueue bool) *limiterTicket {
-	t := limiterTickets.Get().(*limiterTicket)
-	t.begin(l.engine, nil, mayQueue)
-	t.claims, t.stripe = t.only[:], hash
-	t.key = expr.AppendLimiterKey(t.key[:0], key)
-	t.limiterKey = t.key[1:]
-	return t
-}
-
-func (l *Limiter) acquireByTicket(ctx context.Context, lease *Lease, key string, mayQueue bool) {
-	t := l.ticketFor(key, lease.claim.Hash, mayQueue)
-	c, cost, hash := &t.only[0], lease.claim.Cost, lease.claim.Hash
-	for t.verdict = outdated; t.verdict == outdated; {
-		p := l.current()
-		*c = claim{}
-		c.size(p.policy, &p.base, p.limit, cost)
-		c.Hash, c.Key, t.plan, t.verdict = hash, t.key, p.plan, granted
-		if !p.idle && t.decide() {
-			t.await(ctx)
+	terms := decide.Terms{MayQueue: mayQueue}
+	for {
+		current, c := l.current(), &lease.charge[0]
+		c.Policy, c.Tier, c.Limit, c.Cost = current.policy, &current.policy.Base, current.limit, n
+		c.Hash = d.HashLimiterKey(key)
+		if c.Policy.Idle {
+			return
 		}
+		if c.Policy.InStore {
+			c.Key = expr.AppendLimiterKey(nil, key)
+		}
+		terms.Version = current.version
+		decision := d.Decide(ctx, lease.charge[:], &terms)
+		if decision.Outcome == decide.Queued {
+			decision = decision.Waiter.Wait(ctx, lease.charge[:])
+		}
+		if decision.Outcome != decide.Outdated {
+			lease.err = decision.Err
+			l.engine.report(&decision, lease.charge[:], nil, key)
+			return
+		}
+		*c, terms.Earlier = decide.Charge{}, decision.Waiter
 	}
-	lease.claim = *c
-	if lease.claim.Key = nil; c.charged && c.venue == inStore {
-		lease.claim.Key = slices.Clone(t.key)
-	}
-	switch t.verdict {
-	case cancelled:
-		lease.err = ctx.Err()
-	case unavailable:
-		lease.err = t.storeErr
-	}
-	limiterTickets.Put(t)
 }
 
 // Stats returns the state of a key's budget.
@@ -185,7 +149,7 @@ func (l *Limiter) Stats(ctx context.Context, key string) (Stats, error) {
 	if err := ctx.Err(); err != nil {
 		return Stats{}, err
 	}
-	return l.engine.limiterBudget(l.current().policy, key).Stats()
+	return limiterBudget(l.engine.decider, l.current().policy, key).stats(ctx)
 }
 
 // Reset forgets a key's use, debt and bans. Concurrency permits that are out stay out.
@@ -193,5 +157,6 @@ func (l *Limiter) Reset(ctx context.Context, key string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return l.engine.limiterBudget(l.current().policy, key).amend(store.Reset, 0)
+	budget := limiterBudget(l.engine.decider, l.current().policy, key)
+	return budget.decider.Reset(ctx, &budget.charge)
 }

@@ -1,11 +1,9 @@
 package core
 
 import (
-	"maps"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/penstock-go/penstock/core/internal/decide"
 )
 
 // Result is what became of a request, as one policy saw it. A policy that had
@@ -14,17 +12,15 @@ type Result uint8
 
 const (
 	// ResultAdmitted is a request that was let through.
-	ResultAdmitted Result = iota
+	ResultAdmitted = Result(decide.ResultAdmitted)
 	// ResultRefused is one that the policy refused.
-	ResultRefused
+	ResultRefused = Result(decide.ResultRefused)
 	// ResultShadowRefused is one that a shadow policy had no room for.
-	ResultShadowRefused
+	ResultShadowRefused = Result(decide.ResultShadowRefused)
 	// ResultCancelled is one that left the policy's queue.
-	ResultCancelled
+	ResultCancelled = Result(decide.ResultCancelled)
 	// ResultUnavailable is one answered with 503, as the store failed.
-	ResultUnavailable
-
-	resultCount = iota
+	ResultUnavailable = Result(decide.ResultUnavailable)
 )
 
 func (r Result) String() string {
@@ -55,7 +51,7 @@ type PolicyMetrics struct {
 type TierMetrics struct {
 	Name string
 	// Requests is indexed by Result.
-	Requests [resultCount]int64
+	Requests [decide.Results]int64
 }
 
 // StoreMetrics is the state of the engine's store.
@@ -77,90 +73,26 @@ type ReloadMetrics struct {
 // CountRequests starts the counts in TierMetrics. They are off until asked for,
 // as they cost every request a write to shared memory.
 func (e *Engine) CountRequests() {
-	e.metered.Store(true)
-	e.watched.Store(true)
-}
-
-func (e *Engine) tally(c *claim, stripe uint64, r Result) {
-	if e.metered.Load() {
-		c.tier.tally.add(stripe, r)
-	}
+	e.watchers.counting.Store(true)
+	e.watchers.any.Store(true)
 }
 
 // Metrics returns the state of the engine.
 func (e *Engine) Metrics() Metrics {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	m := Metrics{Store: e.health.metrics(e.store != nil), Reloads: e.reloads}
-	for _, p := range e.plan.Load().policies {
-		a := p.ledger.accounts
-		pm := PolicyMetrics{
-			Name: p.name, PermitsOut: a.permitsOut.Load(), Waiters: e.room.Waiters(&p.ledger.gate), Keys: p.ledger.table.Keys(),
-			Evictions: p.ledger.table.Evictions(), Overflows: a.overflows.Load(), Bans: a.bans.Load(),
+	m := Metrics{Store: StoreMetrics(e.decider.StoreStatus()), Reloads: e.reloads}
+	version := e.decider.Version()
+	for _, compiled := range version.Plan.Policies {
+		totals := e.decider.Totals(version.Policy(compiled))
+		policy := PolicyMetrics{
+			Name: compiled.Name, PermitsOut: totals.PermitsOut, Waiters: totals.Waiters, Keys: totals.Keys,
+			Evictions: totals.Evictions, Overflows: totals.Overflows, Bans: totals.Bans,
 		}
-		for _, name := range slices.Sorted(maps.Keys(a.tallies)) {
-			pm.Tiers = append(pm.Tiers, TierMetrics{name, a.tallies[name].sum()})
+		for _, tier := range totals.Tiers {
+			policy.Tiers = append(policy.Tiers, TierMetrics(tier))
 		}
-		m.Policies = append(m.Policies, pm)
+		m.Policies = append(m.Policies, policy)
 	}
 	return m
-}
-
-// accounts is the totals of the policy of one name.
-type accounts struct {
-	name                        string
-	tallies                     map[string]*tally // by tier; guarded by Engine.mu
-	permitsOut, overflows, bans atomic.Int64
-}
-
-func (a *accounts) tally(tier string) *tally {
-	if a.tallies == nil {
-		a.tallies = make(map[string]*tally)
-	}
-	if a.tallies[tier] == nil {
-		a.tallies[tier] = new(tally)
-	}
-	return a.tallies[tier]
-}
-
-// tally counts results in stripes of a cache line each, so that cores seldom share one.
-type tally [8]struct {
-	results [resultCount]atomic.Int64
-	_       [64 - 8*resultCount]byte
-}
-
-func (t *tally) add(stripe uint64, r Result) { t[stripe%uint64(len(t))].results[r].Add(1) }
-
-func (t *tally) sum() (total [resultCount]int64) {
-	for i := range t {
-		for r := range total {
-			total[r] += t[i].results[r].Load()
-		}
-	}
-	return total
-}
-
-// storeHealth follows the answers of the store.
-type storeHealth struct {
-	failing atomic.Bool
-
-	mu      sync.Mutex
-	errors  int64
-	lastErr error
-}
-
-// record reports whether the store has just begun to fail, or stopped.
-func (h *storeHealth) record(err error) (changed bool) {
-	if err != nil {
-		h.mu.Lock()
-		h.errors, h.lastErr = h.errors+1, err
-		h.mu.Unlock()
-	}
-	return h.failing.Load() != (err != nil) && h.failing.CompareAndSwap(err == nil, err != nil)
-}
-
-func (h *storeHealth) metrics(configured bool) StoreMetrics {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return StoreMetrics{configured, h.failing.Load(), h.errors, h.lastErr}
 }

@@ -2,9 +2,14 @@ package core
 
 import (
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/penstock-go/penstock/core/internal/decide"
 	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/internal/plan"
+	"github.com/penstock-go/penstock/core/internal/request"
 )
 
 // Observer is told what an engine does. A nil function costs nothing. The others
@@ -31,32 +36,61 @@ type Decision struct {
 	// Waited is the request's whole time in queues.
 	Waited time.Duration
 
-	ticket *ticket
-	policy *policy
+	policy *plan.Policy
+	// request is nil for a Limiter's call, which has a key instead.
+	request    *request.Reader
+	limiterKey string
 }
 
 // Caller returns the values that the policy's key and tiers read, which lead back
 // to the budget through Engine.Budget. It works only while the Observer is being called.
-func (d Decision) Caller() Caller { return d.ticket.caller(d.policy) }
+func (d Decision) Caller() Caller {
+	if d.request == nil {
+		return Caller{LimiterKey: d.limiterKey}
+	}
+	return Caller(d.request.Caller(d.policy))
+}
 
 // Key describes the budget that the request used. It works only while the Observer is being called.
-func (d Decision) Key() []KeyPart { return d.ticket.keyParts(d.policy) }
+func (d Decision) Key() []KeyPart {
+	if d.request == nil {
+		return []KeyPart{{Text: d.limiterKey}}
+	}
+	return publicKey(d.request.KeyParts(d.policy))
+}
 
 // AppendKey appends bytes that are equal for the same budget of the policy, in any
 // engine. It works only while the Observer is being called.
 func (d Decision) AppendKey(key []byte) []byte {
-	t := d.ticket
-	if t.request == nil {
-		return expr.AppendLimiterKey(key, string(t.limiterKey))
+	if d.request == nil {
+		return expr.AppendLimiterKey(key, d.limiterKey)
 	}
-	t.focus(d.policy)
-	return d.policy.key.AppendKey(key, t.request, t.plan.ipv6Prefix)
+	return d.request.AppendKey(key, d.policy)
+}
+
+// watchers are those who want to hear of decisions.
+type watchers struct {
+	// any says that requests are counted for metrics, or that there has been an observer.
+	any      atomic.Bool
+	counting atomic.Bool
+	// observers is replaced as a whole, under Engine.mu.
+	observers atomic.Pointer[[]*Observer]
+}
+
+func (w *watchers) list() []*Observer {
+	if all := w.observers.Load(); all != nil {
+		return *all
+	}
+	return nil
 }
 
 // Observe adds an observer, until stop is called.
 func (e *Engine) Observe(observer Observer) (stop func()) {
 	e.editObservers(func(all []*Observer) []*Observer { return append(all, &observer) })
-	e.watched.Store(true)
+	e.watchers.any.Store(true)
+	if observer.StoreCalled != nil {
+		e.decider.OnStoreCall(e.watchers.storeCalled)
+	}
 	return func() {
 		e.editObservers(func(all []*Observer) []*Observer {
 			return slices.DeleteFunc(all, func(o *Observer) bool { return o == &observer })
@@ -67,81 +101,76 @@ func (e *Engine) Observe(observer Observer) (stop func()) {
 func (e *Engine) editObservers(edit func([]*Observer) []*Observer) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	all := edit(slices.Clone(e.observing()))
-	e.observers.Store(&all)
-	e.decisionsObserved.Store(slices.ContainsFunc(all, func(o *Observer) bool { return o.Decided != nil }))
+	all := edit(slices.Clone(e.watchers.list()))
+	e.watchers.observers.Store(&all)
 }
 
-func (e *Engine) observing() []*Observer {
-	if all := e.observers.Load(); all != nil {
-		return *all
-	}
-	return nil
-}
-
-func (t *ticket) reportIfWatched() {
-	if t.engine.watched.Load() {
-		t.report()
-	}
-}
-
-// report tells the metrics and the observers how a ticket ended.
-func (t *ticket) report() {
-	e := t.engine
-	for i := range t.claims {
-		c := &t.claims[i]
-		waitedHere := t.waiter != nil && i == t.waitsFor
-		if result, ok := t.resultOf(c, waitedHere); ok {
-			e.tally(c, t.stripe, result)
-			if result != ResultAdmitted || waitedHere || e.decisionsObserved.Load() {
-				t.tell(c, result, waitedHere)
-			}
+func (w *watchers) storeCalled(took time.Duration, err error) {
+	for _, o := range w.list() {
+		if o.StoreCalled != nil {
+			o.StoreCalled(took, err)
 		}
 	}
 }
 
-func (t *ticket) tell(c *claim, result Result, waitedHere bool) {
+// report tells the metrics and the observers how a request was decided. A
+// Limiter's call has no reader, and a key instead.
+func (e *Engine) report(decision *decide.Decision, charges []decide.Charge, reader *request.Reader, limiterKey string) {
+	if e.watchers.any.Load() {
+		e.reportEach(decision, charges, reader, limiterKey)
+	}
+}
+
+func (e *Engine) reportEach(decision *decide.Decision, charges []decide.Charge, reader *request.Reader, limiterKey string) {
+	for i := range charges {
+		result, has := decision.Result(charges, i)
+		if !has {
+			continue
+		}
+		if e.watchers.counting.Load() {
+			charges[i].Tally(result)
+		}
+		refused := result == decide.ResultRefused || result == decide.ResultShadowRefused
+		waited := decision.Waiter.StoodIn(i)
+		for _, o := range e.watchers.list() {
+			if o.Decided == nil && (o.Refused == nil || !refused) && (o.Waited == nil || !waited) {
+				continue
+			}
+			d := newDecision(&charges[i], result)
+			d.Waited, d.request = decision.Waiter.Waited(), reader
+			d.limiterKey = strings.Clone(limiterKey) // so that only an observed key has to be on the heap
+			e.tell(o, &d, charges, refused, waited)
+		}
+	}
+}
+
+func newDecision(c *decide.Charge, result decide.Result) Decision {
+	reason := c.Reason
+	if result == decide.ResultShadowRefused {
+		reason = c.Shortfall()
+	}
+	return Decision{
+		Policy: c.Policy.Name, Tier: c.Tier.Name, Result: Result(result), Reason: Reason(reason.String()),
+		Limit: c.Limit, Cost: c.Cost, Used: c.Used, policy: c.Policy.Policy,
+	}
+}
+
+// tell gives the request's permits back if the observer panics, as nobody else will then release them.
+func (e *Engine) tell(o *Observer, d *Decision, charges []decide.Charge, refused, waited bool) {
 	returned := false
 	defer func() {
-		if !returned { // an observer panicked, and nobody else will release the permits
-			t.giveBack()
+		if !returned {
+			e.decider.GiveBack(charges)
 		}
 	}()
-	for _, o := range t.engine.observing() {
-		if o.Decided != nil {
-			o.Decided(t.decision(c, result))
-		}
-		if o.Refused != nil && (result == ResultRefused || result == ResultShadowRefused) {
-			o.Refused(t.decision(c, result))
-		}
-		if o.Waited != nil && waitedHere {
-			o.Waited(t.decision(c, result))
-		}
+	if o.Decided != nil {
+		o.Decided(*d)
+	}
+	if o.Refused != nil && refused {
+		o.Refused(*d)
+	}
+	if o.Waited != nil && waited {
+		o.Waited(*d)
 	}
 	returned = true
-}
-
-func (t *ticket) resultOf(c *claim, waitedHere bool) (Result, bool) {
-	switch {
-	case t.verdict == cancelled:
-		return ResultCancelled, waitedHere
-	case t.verdict == unavailable:
-		return ResultUnavailable, c.failsClosed()
-	case c.Shadow && !c.Fits:
-		return ResultShadowRefused, true
-	case t.verdict == refused:
-		return ResultRefused, c.reason != ""
-	}
-	return ResultAdmitted, true
-}
-
-func (t *ticket) decision(c *claim, result Result) Decision {
-	d := Decision{
-		Policy: c.policy.name, Tier: c.tier.name, Result: result, Reason: c.reason,
-		Limit: c.Limit, Cost: c.Cost, Used: c.Used, Waited: t.waited, ticket: t, policy: c.policy,
-	}
-	if result == ResultShadowRefused {
-		d.Reason = c.shortfall()
-	}
-	return d
 }

@@ -1,44 +1,32 @@
 package core
 
 import (
-	"net/netip"
+	"net/http"
+	"time"
 
+	"github.com/penstock-go/penstock/core/internal/request"
 	"github.com/penstock-go/penstock/core/internal/scalar"
 )
 
 // Request is an HTTP request as an adapter shows it to the engine. Its values
-// are raw, asked for only when a policy needs them, and borrowed: the engine
-// keeps none beyond the request.
-type Request interface {
-	Method() string
-	// Host may have a port.
-	Host() string
-	// Path returns the path as it was sent, still escaped and with no query.
-	// routed is normally "", or one more reading that limits apply to: the path before
-	// a prefix was stripped, or with the slashes escaped that a router's parameter swallowed.
-	Path() (raw, routed string)
-	// Query is the raw query, without "?".
-	Query() string
-	// Peer returns the socket's peer: as addr if that is at hand, or else as
-	// text such as "192.0.2.1:4711". What is no address counts as a unix socket.
-	Peer() (addr netip.Addr, text string)
-	// Header returns every line of a header, whose name is in canonical form.
-	// The slice need stay valid only until the next call.
-	Header(name string) []string
-	// Body returns the body as it was sent, and leaves all of it for the handler.
-	// Of a body longer than limit it need return only more than limit bytes.
-	Body(limit int64) ([]byte, error)
-	// Identity is called at most once, and only if MountConfig.Identity is set.
-	Identity() Identity
-}
+// are raw, asked for only when a policy needs them, and borrowed: they are valid
+// only as long as the request is. It is an interface with these methods:
+//
+//	Method() string
+//	Host() string                         // may have a port
+//	Path() (raw, routed string)           // as it was sent, still escaped; routed is normally ""
+//	Query() string                        // raw, without "?"
+//	Peer() (addr netip.Addr, text string) // the socket's peer, in either form
+//	Header(name string) []string          // every line; the name is in canonical form
+//	Body(limit int64) ([]byte, error)     // leaves the whole body for the handler
+//	Identity() Identity
+type Request = request.Source
 
-// Identity is who is calling, as the program's own authentication found. The zero Identity is nobody.
-type Identity struct {
-	User   string
-	Claims map[string]any
-}
-
-func (id Identity) isKnown() bool { return id.User != "" || len(id.Claims) > 0 }
+// Identity is who is calling, as the program's own authentication found. The
+// zero Identity is nobody. Policies read its two fields as user and claim("..."):
+//
+//	core.Identity{User: "ann", Claims: map[string]any{"plan": "pro"}}
+type Identity = request.Identity
 
 // IdentityFromClaims takes the user from .NET's name identifier claim, "sub" or "userId".
 // The claims must come from a token that has been verified.
@@ -50,3 +38,37 @@ func IdentityFromClaims(claims map[string]any) Identity {
 	}
 	return Identity{Claims: claims}
 }
+
+// Rejection is the response to a refused request. Hooks may change Status,
+// Header and Body; the other fields say what happened. It is valid only during the call.
+type Rejection struct {
+	Status int
+	Header http.Header
+	Body   []byte
+
+	// Policy is the one that refused with the longest wait, for Reason. Policies are all that refused.
+	Policy   string
+	Reason   Reason
+	Policies []string
+	// RetryAfter is 0 if the request can never fit.
+	RetryAfter time.Duration
+	Request    Request
+}
+
+// Reason is why a policy refused.
+type Reason string
+
+const (
+	// LimitReached means that too few permits are left.
+	LimitReached Reason = "limit_reached"
+	// NeverFits means that the cost is over the whole limit, so waiting will not help.
+	NeverFits Reason = "never_fits"
+	// Banned means that the key is banned or blocked.
+	Banned Reason = "banned"
+	// QueueFull means that the queue had no room, or needed this request's.
+	QueueFull Reason = "queue_full"
+	// QueueTimeout means that the wait was, or would have been, too long.
+	QueueTimeout Reason = "queue_timeout"
+	// Closed means that the request would have had to wait, and the engine is closed.
+	Closed Reason = "closed"
+)

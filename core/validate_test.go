@@ -76,7 +76,7 @@ func TestWhichKeysNeedAnIdentity(t *testing.T) {
 		{core.Policy{Algorithm: slots, Key: userOrAddress}, false},
 		{core.Policy{Algorithm: slots, Key: core.User()}, true},
 	} {
-		_, err := newRig(t, everywhere(test.policy)).Mount(driver.MountConfig{})
+		_, err := driver.NewMount(newRig(t, everywhere(test.policy)).Engine, driver.MountConfig{})
 		equal(t, test.policy.Key.String()+" needs an identity", err != nil, test.needs)
 	}
 }

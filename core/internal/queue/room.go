@@ -90,7 +90,9 @@ type Room struct {
 	// occupied counts lines by a part of their hash, so that a request whose key
 	// has no waiters seldom needs the lock.
 	occupied [4096]atomic.Int32
-	arrivals atomic.Uint64
+	// lineCount is the size of lines, to be read without the lock.
+	lineCount atomic.Int64
+	arrivals  atomic.Uint64
 
 	mu     sync.Mutex
 	lines  map[lineKey]*line
@@ -112,6 +114,9 @@ func (r *Room) NewWaiter(job Job, before *Waiter) *Waiter {
 	}
 	return w
 }
+
+// Occupied is false if nobody waits at all. It takes no lock.
+func (r *Room) Occupied() bool { return r.lineCount.Load() > 0 }
 
 // MayHave is false if a key certainly has no waiters. It takes no lock.
 func (r *Room) MayHave(gate *Gate, hash uint64) bool {
@@ -193,7 +198,8 @@ func (r *Room) Join(w *Waiter, place Place, deadline int64) {
 func (r *Room) Notify(w *Waiter, f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if w.notify = f; w.ended {
+	w.notify = f
+	if w.ended {
 		f()
 	}
 }

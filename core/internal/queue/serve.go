@@ -18,6 +18,7 @@ func (r *Room) enter(w *Waiter, place Place) *line {
 	case l == nil:
 		l = &line{key: key}
 		r.lines[key] = l
+		r.lineCount.Add(1)
 		r.occupied[key.hash%uint64(len(r.occupied))].Add(1)
 	}
 	w.cost, l.newestFirst = place.Cost, place.NewestFirst
@@ -31,7 +32,8 @@ func (r *Room) enter(w *Waiter, place Place) *line {
 // dismiss takes w out of its line. If an attempt is under way, that has the last word.
 func (r *Room) dismiss(w *Waiter, end End) {
 	w.line.remove(w)
-	if w.end = end; !w.attempting {
+	w.end = end
+	if !w.attempting {
 		r.finish(w, end)
 	}
 }
@@ -87,6 +89,7 @@ func (r *Room) serve(l *line) {
 	l.serving = false
 	l.stopTimer()
 	delete(r.lines, l.key)
+	r.lineCount.Add(-1)
 	r.occupied[l.key.hash%uint64(len(r.occupied))].Add(-1)
 }
 
@@ -109,7 +112,8 @@ func (r *Room) attempt(l *line, w *Waiter) (stays bool) {
 		return false
 	}
 	if undecided && l.key == (lineKey{place.Gate, place.Hash}) {
-		if l.stopTimer(); place.RetryAt != 0 {
+		l.stopTimer()
+		if place.RetryAt != 0 {
 			l.timer = r.clock.At(place.RetryAt, func() { r.Wake(place.Gate, place.Hash) })
 		}
 		return true

@@ -2,7 +2,10 @@
 // time that strconv and an allocation for each would take.
 package textblock
 
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 const (
 	textSize, listsSize = 512, 30
@@ -16,6 +19,8 @@ type Block struct {
 	text                *[textSize]byte
 	lists               *[listsSize]string
 	textLeft, listsLeft uint
+	// owner is the Block that the memory belongs to. In a copy, that is another.
+	owner *Block
 }
 
 // triples has four bytes for each number below 1000: how many digits it has, and then three, padded with zeros.
@@ -32,9 +37,7 @@ func (b *Block) Number(n int64) string {
 		triple := &triples[max(n, 0)]
 		return unsafe.String(&triple[(4-triple[0])&3], triple[0]) // the table never changes
 	}
-	if b.textLeft < numberRoom {
-		b.text, b.textLeft = new([textSize]byte), textSize
-	}
+	b.reserve(numberRoom)
 	text, end, rest := b.text[:], b.textLeft, uint64(n)
 	for ; rest >= 1000; end -= 3 {
 		higher := rest / 1000
@@ -65,9 +68,7 @@ func (b *Block) String(text []byte) string {
 	if size == 0 || size > textSize/4 {
 		return string(text)
 	}
-	if b.textLeft < size {
-		b.text, b.textLeft = new([textSize]byte), textSize
-	}
+	b.reserve(size)
 	copy(b.text[b.textLeft-size:], text)
 	return b.cut(b.textLeft - size)
 }
@@ -79,11 +80,36 @@ func (b *Block) cut(from uint) string {
 	return unsafe.String(&b.text[from], uint32(length))
 }
 
-// Three returns room for three lists of one value. Slice it with a capacity, so that none can grow into the next.
-func (b *Block) Three() *[3]string {
-	if b.listsLeft < 3 {
+// List returns a copy of values. Slice it with a capacity, so that no part can grow into the next.
+func (b *Block) List(values []string) []string {
+	size := uint(len(values))
+	if size > listsSize/4 {
+		return slices.Clone(values)
+	}
+	if b.listsLeft < size || b.owner != b {
+		b.claim()
 		b.lists, b.listsLeft = new([listsSize]string), listsSize
 	}
-	b.listsLeft -= 3
-	return (*[3]string)(b.lists[b.listsLeft:])
+	b.listsLeft -= size
+	list := b.lists[b.listsLeft : b.listsLeft+size]
+	for i, value := range values { // for a few values, copy's call into the runtime costs more
+		list[i] = value
+	}
+	return list
+}
+
+// reserve makes sure that there is room for size bytes of text.
+func (b *Block) reserve(size uint) {
+	if b.textLeft < size || b.owner != b {
+		b.claim()
+		b.text, b.textLeft = new([textSize]byte), textSize
+	}
+}
+
+// claim has a copy of a Block let go of the original's memory. Both would
+// otherwise hand out the same bytes, and one would change the other's strings.
+func (b *Block) claim() {
+	if b.owner != b {
+		*b = Block{owner: b}
+	}
 }

@@ -1,0 +1,155 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/plan"
+	"github.com/penstock-go/penstock/core/internal/reply"
+)
+
+// This file is a request's way: match, read, decide, wait, reply. hold.go has the last step, finish.
+
+// Outcome is what an adapter has to do with a request.
+type Outcome uint8
+
+const (
+	// Admitted requests get the Exchange's Headers and go on to the handler.
+	Admitted Outcome = iota
+	// Queued requests need a call of Exchange.Wait.
+	Queued
+	// Refused requests get the Exchange's Status, Headers and Body, unless the
+	// program has its own handler for the Rejection.
+	Refused
+	// Failed requests always get the Exchange's Status, Headers and Body: their
+	// body is ambiguous, the store is down, or they left the queue.
+	Failed
+)
+
+// Decide applies the mount's policies to a request, except those that an earlier
+// mount has charged it for.
+func (m *Mount) Decide(x *Exchange, r core.Request) Outcome {
+	if x.decision.Outcome == decide.Granted {
+		x.charges.Earlier = len(x.charges.All)
+	}
+	x.mount = m
+	x.reader.Begin(&m.reading, m.reading.Decider.Version(), r)
+	return x.decide(nil)
+}
+
+// decide takes a request from matching to its reply, or to a queue. earlier is its waiter, if it has waited already.
+func (x *Exchange) decide(earlier *decide.Waiter) Outcome {
+	x.charges.Drop()
+	x.reply.Reset()
+	x.hold, x.decision = nil, decide.Decision{Waiter: earlier}
+	reader, decider := &x.reader, x.mount.reading.Decider
+	terms := decide.Terms{Version: reader.Version(), Client: reader, MayQueue: true, Earlier: earlier}
+	// The store has a timeout of its own. A request's context would add nothing
+	// but harm: it also ends for a client that only closes its sending half.
+	ctx := context.Background()
+
+	// Match.
+	if terms.Version.Plan.Disabled {
+		x.bound = plan.Bound{Exempt: true}
+		return x.conclude()
+	}
+	x.bound = reader.Match()
+
+	// Read. The policies that need no body are asked first, so that a caller
+	// whom they refuse cannot make the engine read one.
+	needsBody := reader.Charge(&x.charges)
+	if needsBody && reader.Err() == nil {
+		if charges := x.charges.Current(); len(charges) > 0 {
+			x.decision = decider.Check(ctx, charges, &terms)
+		}
+		if x.decision.Outcome != decide.Granted {
+			return x.conclude()
+		}
+		reader.ChargeByBody(&x.charges)
+	}
+	if err := reader.Err(); err != nil {
+		return x.fail(err.Status, err.Detail)
+	}
+
+	// Decide.
+	if charges := x.charges.Current(); len(charges) > 0 {
+		x.decision = decider.Decide(ctx, charges, &terms)
+	}
+	if x.decision.Outcome == decide.Queued {
+		return Queued // the adapter calls Wait
+	}
+
+	// Reply.
+	return x.conclude()
+}
+
+// Wait blocks until a Queued request is decided or ctx ends, which it should when the client leaves.
+func (x *Exchange) Wait(ctx context.Context) Outcome {
+	outcome := Queued
+	for outcome == Queued {
+		outcome = x.WaitOnce(ctx)
+	}
+	return outcome
+}
+
+// WaitOnce is Wait, but returns Queued if a reload has the request decided anew, and it must wait again.
+func (x *Exchange) WaitOnce(ctx context.Context) Outcome {
+	x.decision = x.decision.Waiter.Wait(ctx, x.charges.Current())
+	if x.decision.Outcome == decide.Outdated {
+		x.reader.Reload(x.mount.reading.Decider.Version())
+		return x.decide(x.decision.Waiter)
+	}
+	return x.conclude()
+}
+
+// OnReady has f called once, as soon as WaitOnce would no longer block. It is for
+// callers that keep many Queued requests on one goroutine. f must not call the engine.
+func (x *Exchange) OnReady(f func()) { x.decision.Waiter.OnReady(f) }
+
+// conclude reports a final decision, and makes the reply to it.
+func (x *Exchange) conclude() Outcome {
+	x.mount.engine.Report(&x.decision, x.charges.Current(), &x.reader)
+	switch x.decision.Outcome {
+	case decide.Granted:
+		x.addQuota()
+		x.admit()
+		return Admitted
+	case decide.Refused:
+		x.addQuota()
+		x.reply.Refuse(x.charges.Current())
+		x.runHook()
+		return Refused
+	case decide.Unavailable:
+		x.charges.Drop()
+		x.reply.Unavailable()
+		return Failed
+	}
+	if errors.Is(x.decision.Err, context.DeadlineExceeded) {
+		return x.fail(http.StatusServiceUnavailable, "The request ran out of time while it waited.")
+	}
+	return x.fail(reply.StatusClientClosed, "The request was cancelled while it waited.")
+}
+
+func (x *Exchange) addQuota() {
+	x.reply.AddQuota(x.reader.Version().Plan.Headers, x.charges.All, x.mount.reading.Decider.Clock)
+}
+
+// runHook lets the program change the response to a refused request.
+func (x *Exchange) runHook() {
+	hook := x.mount.engine.RejectionHook(decide.Culprit(x.charges.Current()).Policy.Name)
+	if hook == nil {
+		return
+	}
+	rejection := x.Rejection()
+	hook(rejection)
+	x.reply.Replace(rejection.Status, rejection.Header, rejection.Body)
+}
+
+func (x *Exchange) fail(status int, detail string) Outcome {
+	x.charges.Drop()
+	x.reply.Fail(status, detail)
+	return Failed
+}

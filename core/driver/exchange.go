@@ -1,0 +1,112 @@
+package driver
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/plan"
+	"github.com/penstock-go/penstock/core/internal/reply"
+	"github.com/penstock-go/penstock/core/internal/request"
+)
+
+// Exchange is one request's state, through all the mounts that it passes. The
+// zero value is ready, and can serve the next request after Reset. It is not
+// safe for concurrent use.
+type Exchange struct {
+	// mount is the latest that the request has reached.
+	mount    *Mount
+	reader   request.Reader
+	bound    plan.Bound
+	charges  request.Charges
+	decision decide.Decision
+	reply    reply.Reply
+
+	admission *core.Admission
+	hold      *Hold
+
+	// resumed is the Trail that the first resumedCharges of the charges came from, or nil.
+	resumed        *Trail
+	resumedCharges int
+}
+
+// Reset readies the Exchange for another request. Admissions, Holds and Trails stay valid.
+func (x *Exchange) Reset() {
+	x.reader.Reset()
+	x.charges.All, x.charges.Earlier = x.charges.All[:0], 0
+	x.decision = decide.Decision{}
+	x.admission, x.hold = nil, nil
+	x.resumed, x.resumedCharges = nil, 0
+}
+
+// Headers ranges over the response's fields, each to replace what is under its name. A name
+// is in canonical form. Its lines are at least one, and the slice is only borrowed.
+func (x *Exchange) Headers(yield func(name string, lines []string) bool) { x.reply.Headers(yield) }
+
+// SetHeaders puts the Headers into to, for it to keep.
+func (x *Exchange) SetHeaders(to http.Header) { x.reply.SetHeaders(to) }
+
+// Status is that of the response to a Refused or Failed request.
+func (x *Exchange) Status() int { return x.reply.Status }
+
+// Body is that of the response to a Refused or Failed request. It must not be
+// changed, and stays valid for ever.
+func (x *Exchange) Body() []byte { return x.reply.Body }
+
+// Rejection describes a Refused request and its response, as the hooks left it.
+func (x *Exchange) Rejection() *core.Rejection {
+	charges := x.charges.Current()
+	culprit := decide.Culprit(charges)
+	wait, _ := decide.RetryAfter(charges)
+	rejection := &core.Rejection{
+		Status: x.reply.Status, Header: make(http.Header), Body: slices.Clone(x.reply.Body),
+		Policy: culprit.Policy.Name, Reason: core.Reason(culprit.Reason.String()), Policies: decide.Refusing(charges),
+		RetryAfter: wait, Request: &x.reader,
+	}
+	x.SetHeaders(rejection.Header)
+	return rejection
+}
+
+// Quota is how one policy stands for the caller, after a decision.
+type Quota struct {
+	Policy           string
+	Limit, Remaining int64
+	// Reset is the wait that the quota headers tell of. It is 0 for a policy that they leave out.
+	Reset time.Duration
+	// Advertised says that the caller may be told all this.
+	Advertised bool
+	// Reason is set if the policy refused the request.
+	Reason core.Reason
+}
+
+// Quotas ranges over the policies that an Admitted or Refused request was put to, at any mount.
+// It is for protocols that have no use for Headers.
+func (x *Exchange) Quotas(yield func(Quota) bool) {
+	for i := range x.charges.All {
+		c := &x.charges.All[i]
+		quota := Quota{
+			Policy: c.Policy.Name, Limit: c.Limit, Remaining: c.Remaining(),
+			Advertised: c.Advertised(), Reason: core.Reason(c.Reason.String()),
+		}
+		if quota.Advertised {
+			quota.Reset = time.Duration(c.ResetIn())
+		}
+		if !yield(quota) {
+			return
+		}
+	}
+}
+
+// Waited is the time that the request spent in the latest mount's queues.
+func (x *Exchange) Waited() time.Duration { return x.decision.Waiter.Waited() }
+
+// Route is the narrowest pattern that the request matches, or "". It needs the Request to be still valid.
+func (x *Exchange) Route() string { return x.reader.Route() }
+
+// Admission is what the handler may be given, or nil. Every method of a nil Admission returns an error.
+func (x *Exchange) Admission() *core.Admission { return x.admission }
+
+// Hold is what the latest mount has to finish when the response ends, or nil.
+func (x *Exchange) Hold() *Hold { return x.hold }

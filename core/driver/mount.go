@@ -1,0 +1,76 @@
+// Package driver is for authors of adapters: it decides HTTP requests, and says
+// what to answer. Package adapters/kit builds on it, and has done more of the work.
+//
+// An adapter makes a [Mount] for each middleware. For each request it calls
+// [Mount.Decide] with an [Exchange], and acts on the [Outcome]. If the exchange
+// has a [Hold], the adapter finishes that when the response has ended.
+package driver
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/link"
+	"github.com/penstock-go/penstock/core/internal/plan"
+	"github.com/penstock-go/penstock/core/internal/request"
+)
+
+// internals is what this package needs of an engine, and programs must not see.
+type internals interface {
+	AddMount(plan.Mount) (request.Mount, error)
+	Shared() *sync.Map
+	Report(*decide.Decision, []decide.Charge, *request.Reader)
+	RejectionHook(policy string) func(*core.Rejection)
+	NewAdmission(outer *core.Admission, exempt bool, passedOver []string) (*core.Admission, *decide.Hold)
+}
+
+func internalsOf(engine *core.Engine) internals { return link.Internals(engine).(internals) }
+
+// Shared is a place on the engine for what an adapter's middlewares have in
+// common. As with a context, use a key of a type of your own.
+func Shared(engine *core.Engine) *sync.Map { return internalsOf(engine).Shared() }
+
+// MountConfig describes one place where an adapter enforces the engine. The zero
+// value enforces the global and route policies, and knows no identity.
+type MountConfig struct {
+	// BeforeAuth enforces only those that are to come before authentication.
+	BeforeAuth bool
+	// Require names the one policy to enforce instead, wherever it is or is not bound.
+	Require string
+	// Identity says that Request.Identity can tell who is calling.
+	Identity bool
+	// Admission gives every request an Admission, not only those whose policies need one.
+	Admission bool
+}
+
+// Mount decides the requests that reach one middleware. It is safe for concurrent use.
+type Mount struct {
+	engine    internals
+	reading   request.Mount
+	admission bool
+	// places counts the places where any of the engine's mounts stand.
+	places *atomic.Int64
+}
+
+type placesKey struct{}
+
+// NewMount registers a mount with an engine, or returns a *core.ConfigError if the
+// config in force needs what the mount lacks. From then on, the engine refuses a
+// reload that would break the mount.
+func NewMount(engine *core.Engine, config MountConfig) (*Mount, error) {
+	m := &Mount{engine: internalsOf(engine), admission: config.Admission}
+	var err error
+	m.reading, err = m.engine.AddMount(plan.Mount{BeforeAuth: config.BeforeAuth, Require: config.Require, Identity: config.Identity})
+	if err != nil {
+		return nil, err
+	}
+	places, _ := m.engine.Shared().LoadOrStore(placesKey{}, new(atomic.Int64))
+	m.places = places.(*atomic.Int64)
+	m.places.Add(1)
+	return m, nil
+}
+
+// Repeat says that the mount stands in one more place, so that a request may pass it twice.
+func (m *Mount) Repeat() { m.places.Add(1) }

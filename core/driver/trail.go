@@ -1,0 +1,53 @@
+package driver
+
+import (
+	"slices"
+
+	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/request"
+)
+
+// Trail is what later mounts and the handler need to know of a request, for an
+// adapter that cannot hand them the Exchange itself. It must not be copied.
+type Trail struct {
+	found     request.Found
+	admission *core.Admission
+	// charges are those made since before, which may be nil.
+	before  *Trail
+	charges []decide.Charge
+	first   [1]decide.Charge // spares the usual single policy an allocation
+}
+
+// NeedsTrail reports whether anything could have a use for the Trail of an Admitted request.
+func (x *Exchange) NeedsTrail() bool {
+	return x.admission != nil || x.charges.Earlier > 0 || x.mount.places.Load() > 1
+}
+
+// SaveTrail fills in a zero Trail.
+func (x *Exchange) SaveTrail(t *Trail) {
+	t.found, t.admission, t.before = x.reader.Found(), x.admission, x.resumed
+	t.charges = append(t.first[:0], x.charges.All[x.resumedCharges:]...)
+	for i := range t.charges {
+		t.charges[i].Key = slices.Clone(t.charges[i].Key) // the next request will use the Exchange's buffer
+	}
+}
+
+// Admission is Exchange.Admission.
+func (t *Trail) Admission() *core.Admission { return t.admission }
+
+// Resume has an Exchange go on from where an earlier mount left the request.
+func (x *Exchange) Resume(t *Trail) {
+	x.Reset()
+	x.reader.Resume(t.found)
+	x.admission = t.admission
+	x.charges.All = t.appendCharges(x.charges.All)
+	x.resumed, x.resumedCharges = t, len(x.charges.All)
+}
+
+func (t *Trail) appendCharges(charges []decide.Charge) []decide.Charge {
+	if t.before != nil {
+		charges = t.before.appendCharges(charges)
+	}
+	return append(charges, t.charges...)
+}

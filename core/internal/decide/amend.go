@@ -1,0 +1,111 @@
+package decide
+
+import (
+	"context"
+
+	"github.com/penstock-go/penstock/core/internal/algorithm"
+	"github.com/penstock-go/penstock/core/internal/keytable"
+	"github.com/penstock-go/penstock/core/store"
+)
+
+// amendment changes a budget without asking whether anything fits.
+type amendment struct {
+	Charge
+	// verb is Settle, Reset, Unban or Block.
+	verb store.Verb
+	// actual is the cost that a Settle corrects the charge to, or the duration of a Block.
+	actual int64
+	// mayBan lets a Settle start a ban.
+	mayBan bool
+	// again says that an earlier Settle has ended the reservation already.
+	again bool
+	// noRoom comes back set if the key is new and the table is full.
+	noRoom bool
+}
+
+// Settle corrects a charge that was taken to what the work really cost. For
+// concurrency, settling to 0 releases the permits.
+func (d *Decider) Settle(c *Charge, actual int64) error {
+	return d.amend(context.Background(), []amendment{{Charge: *c, verb: store.Settle, actual: actual}})
+}
+
+// GiveBack undoes a grant that will not be used.
+func (d *Decider) GiveBack(charges []Charge) {
+	var refunds []amendment
+	for i := range charges {
+		if c := &charges[i]; c.taken {
+			refunds = append(refunds, amendment{Charge: *c, verb: store.Settle})
+			c.taken = false
+		}
+	}
+	_ = d.amend(context.Background(), refunds) // logged; nobody is left to tell
+}
+
+// amend carries out amendments that have the same verb, each where its charge
+// is counted, and lets the waiters of those keys try again.
+func (d *Decider) amend(ctx context.Context, amendments []amendment) error {
+	if len(amendments) == 0 {
+		return nil
+	}
+	now, latest := d.Clock.Now(), d.Version()
+	anyInStore := false
+	for i := range amendments {
+		m := &amendments[i]
+		m.renew(latest)
+		if m.place == inStore {
+			anyInStore = true
+			continue
+		}
+		var step keytable.Step
+		m.prepare(&step)
+		step.Now = d.instant(step.Rule, now)
+		step.Do()
+		m.noRoom = step.NoRoom
+		d.amended(m, &step.Result)
+	}
+	if !anyInStore {
+		return nil
+	}
+	return d.amendStore(ctx, amendments, now)
+}
+
+func (d *Decider) amendStore(ctx context.Context, amendments []amendment, now int64) error {
+	b := batches.Get().(*batch)
+	defer b.free()
+	for i := range amendments {
+		if amendments[i].place == inStore {
+			amendments[i].prepare(b.add(i))
+		}
+	}
+	err := d.callStore(ctx, b, now)
+	for i, index := range b.charges {
+		if err != nil {
+			b.steps[i].Result = store.Result{}
+		}
+		d.amended(&amendments[index], &b.steps[i].Result)
+	}
+	return err
+}
+
+// prepare makes a zero step into the amendment.
+func (m *amendment) prepare(step *keytable.Step) {
+	m.Charge.prepare(step, m.verb)
+	step.Receipt = m.receipt
+	step.Actual = m.actual
+	if m.verb == store.Settle {
+		step.Actual = min(m.actual, algorithm.MaxUse)
+	}
+	step.MayBan = m.mayBan && m.Policy.HasBans()
+	step.Provisional = step.Provisional && m.verb == store.Settle && !m.again
+}
+
+func (d *Decider) amended(m *amendment, answer *store.Result) {
+	policy := m.Policy
+	if m.verb == store.Settle && !policy.CountsOverTime() {
+		policy.totals.permitsOut.Add(-m.Cost)
+	}
+	if answer.BanLeft > 0 {
+		d.noteBan(&m.Charge, answer)
+	}
+	d.room.Wake(&policy.counters.gate, m.Hash)
+}

@@ -1,0 +1,154 @@
+package decide
+
+import (
+	"time"
+
+	"github.com/penstock-go/penstock/core/internal/keytable"
+	"github.com/penstock-go/penstock/core/internal/plan"
+	"github.com/penstock-go/penstock/core/store"
+)
+
+// Charge is what one request asks of one policy, and then that policy's answer.
+// The caller fills in the fields from Policy to Cost.
+type Charge struct {
+	Policy *Policy
+	Tier   *plan.Tier
+	// Hash finds the budget in memory. Key finds it in the store, and may be nil unless the policy is InStore.
+	Hash        uint64
+	Key         []byte
+	Limit, Cost int64
+
+	// Used is the budget's use after the decision, debt included.
+	Used int64
+	// Reason is set if this policy refuses the request.
+	Reason Reason
+
+	// fits says that the budget has room. blocked says that the request cannot go
+	// on all the same: it lacks room, or would overtake a waiter.
+	fits, blocked bool
+	// taken says that the cost has been counted.
+	taken bool
+	place place
+	// overflow says that Hash has been changed to that of an overflow budget.
+	overflow bool
+
+	// at is the instant of the answer, from which the waits are measured.
+	at int64
+	// ownWait is the time until the cost fits. wait also counts the waiters ahead, and is set only if blocked.
+	ownWait, wait    int64
+	resetIn, banLeft int64
+	receipt          store.Receipt
+}
+
+// place is where a charge is counted.
+type place uint8
+
+const (
+	inMemory place = iota
+	inStore
+	nowhere // the store failed, and the policy lets requests through then
+)
+
+// Reason is why a policy refuses a request. Package core describes each.
+type Reason uint8
+
+// The reasons.
+const (
+	NotRefused Reason = iota
+	LimitReached
+	NeverFits
+	Banned
+	QueueFull
+	QueueTimeout
+	Closed
+)
+
+func (r Reason) String() string {
+	return [...]string{"", "limit_reached", "never_fits", "banned", "queue_full", "queue_timeout", "closed"}[r]
+}
+
+// concurrencyRetry is the wait that a concurrency policy names, as it cannot know the true one.
+const concurrencyRetry = int64(time.Second)
+
+// Find returns the charge for a policy, or nil.
+func Find(charges []Charge, policy *Policy) *Charge {
+	for i := range charges {
+		if charges[i].Policy.Is(policy) {
+			return &charges[i]
+		}
+	}
+	return nil
+}
+
+// Taken reports whether the cost has been counted.
+func (c *Charge) Taken() bool { return c.taken }
+
+// Shortfall is why a charge cannot be granted, queues aside.
+func (c *Charge) Shortfall() Reason {
+	switch {
+	case c.Cost > c.Limit:
+		return NeverFits
+	case c.banLeft > 0:
+		return Banned
+	}
+	return LimitReached
+}
+
+// prepare makes a zero step into an operation on the charge's budget.
+func (c *Charge) prepare(step *keytable.Step, verb store.Verb) {
+	policy := c.Policy
+	step.Verb, step.Rule, step.Key = verb, &c.Tier.Rule, c.Key
+	step.Limit, step.Cost = c.Limit, c.Cost
+	step.Horizon, step.Shadow = policy.Horizon, policy.Shadow
+	// Under count_status a permit counts towards a ban only once its response has.
+	step.Provisional = policy.CountStatus != nil && policy.HasBans()
+	step.Table, step.Hash, step.Overflow = policy.counters.table, c.Hash, c.overflow
+}
+
+// record notes the answer to a Take or a Check.
+func (c *Charge) record(op *store.Op, now int64) {
+	c.Used, c.fits, c.blocked = op.Used, op.Fits, false
+	c.at, c.ownWait, c.resetIn, c.banLeft = now, op.Wait, op.ResetIn, op.BanLeft
+	c.receipt = op.Receipt
+}
+
+// grant notes that the request may go on. A shadow policy that has no room lets it, and counts nothing.
+func (c *Charge) grant() {
+	c.taken = c.fits && c.place != nowhere
+	if c.taken && !c.Policy.CountsOverTime() {
+		c.Policy.totals.permitsOut.Add(c.Cost)
+	}
+}
+
+// block notes that the charge cannot be granted for the time given.
+func (c *Charge) block(wait int64) {
+	if !c.Policy.CountsOverTime() {
+		wait = max(wait, concurrencyRetry)
+	}
+	c.blocked, c.wait = true, wait
+}
+
+// renew takes on the numbers that a reload gave the policy. It does without the
+// request, which may be gone, and reports false if the policy did not keep its counters.
+func (c *Charge) renew(latest *Version) bool {
+	policy := latest.successor(c.Policy)
+	if policy == nil {
+		return false
+	}
+	if policy != c.Policy {
+		c.Policy, c.Tier = policy, policy.TierNamed(c.Tier.Name)
+		if c.Tier.Limit.Computed == nil {
+			c.Limit = c.Tier.Limit.Fixed
+		}
+	}
+	return true
+}
+
+func (c *Charge) hasQueue() bool { return c.Policy.Queue.Limit > 0 && !c.Policy.Shadow }
+
+// bansOnRefusal is false under count_status, where only a counted response starts a ban.
+func (c *Charge) bansOnRefusal() bool { return c.Policy.HasBans() && c.Policy.CountStatus == nil }
+
+func (c *Charge) failsClosed() bool {
+	return c.Policy.InStore && c.Policy.OnStoreError == plan.FailReject && !c.Policy.Shadow
+}

@@ -1,0 +1,106 @@
+package decide
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+	"weak"
+
+	"github.com/penstock-go/penstock/core/internal/algorithm"
+	"github.com/penstock-go/penstock/core/internal/keytable"
+	"github.com/penstock-go/penstock/core/internal/plan"
+	"github.com/penstock-go/penstock/core/internal/queue"
+)
+
+// sweepPause is the least time between two sweeps of one policy's keys.
+const sweepPause = int64(10 * time.Second)
+
+// counters are all the budgets of one policy in this process, and its waiters.
+// They outlive reloads. Their only timer is for the next sweep, and runs only
+// while there are keys.
+type counters struct {
+	decider *Decider
+	name    string
+	table   *keytable.Table
+	gate    queue.Gate
+	// rule is a copy, because a pointer into the plan would keep all of that alive.
+	rule atomic.Pointer[algorithm.Rule]
+
+	mu        sync.Mutex // guards what follows
+	sweepAt   int64
+	stopSweep func()
+	evictions int64 // as of the last sweep
+}
+
+func newCounters(d *Decider, policy *plan.Policy) *counters {
+	rule := policy.Base.Rule
+	c := &counters{decider: d, name: policy.Name, sweepAt: math.MaxInt64}
+	c.rule.Store(&rule)
+	c.table = keytable.New(&rule, policy.MaxKeys, c)
+	return c
+}
+
+// adopt switches to the numbers of a reloaded policy.
+func (c *counters) adopt(policy *plan.Policy) {
+	old, rule := c.rule.Load(), policy.Base.Rule
+	if old.Window != rule.Window || old.SlowestRefill != rule.SlowestRefill || (old.Calendar == nil) != (rule.Calendar == nil) {
+		// Use that has come back under the old numbers must not reappear under the new.
+		c.table.SweepAll(c.now())
+	}
+	c.rule.Store(&rule)
+	c.table.Configure(&rule, policy.MaxKeys)
+}
+
+func (c *counters) now() int64 { return c.decider.instant(c.rule.Load(), c.decider.Clock.Now()) }
+
+// Waiting is that of keytable.Host.
+func (c *counters) Waiting(hash uint64) bool { return c.decider.room.Has(&c.gate, hash) }
+
+// SweepAt is that of keytable.Host.
+func (c *counters) SweepAt(instant int64) {
+	d := c.decider
+	now := d.Clock.Now()
+	delay := instant - d.instant(c.rule.Load(), now)
+	at := now + min(max(delay, sweepPause), algorithm.LongestWait)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if at >= c.sweepAt || d.closed.Load() {
+		return
+	}
+	if c.stopSweep != nil {
+		c.stopSweep()
+	}
+	// The timer must not keep the table alive. Once a reload has dropped the
+	// policy, the table is to go with the last request or Limiter that uses it.
+	self := weak.Make(c)
+	c.sweepAt = at
+	c.stopSweep = d.Clock.At(at, func() {
+		if alive := self.Value(); alive != nil {
+			alive.sweep()
+		}
+	})
+}
+
+func (c *counters) sweep() {
+	c.mu.Lock()
+	c.sweepAt = math.MaxInt64
+	evicted := c.table.Evictions() - c.evictions
+	c.evictions += evicted
+	c.mu.Unlock()
+
+	if evicted > 0 {
+		c.decider.Log.Warn(c.name, "penstock: max_keys reached; keys with little use were evicted", "evicted", evicted)
+	}
+	c.decider.Clock.Resync()
+	c.table.Sweep(c.now())
+}
+
+func (c *counters) stopSweeping() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stopSweep != nil {
+		c.stopSweep()
+	}
+}

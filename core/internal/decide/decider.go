@@ -1,0 +1,70 @@
+// Package decide puts a request's charges to the counters, all or nothing, lets
+// it wait in a queue, and settles it afterwards. It knows no HTTP: middleware
+// and Limiters use it alike.
+//
+// Start reading at [Decider.Decide].
+//
+// Functions take a request's charges as an argument of their own, and copy what
+// a queue or a store has to keep. That lets the charges stay on the caller's stack.
+package decide
+
+import (
+	"hash/maphash"
+	"sync/atomic"
+
+	"github.com/penstock-go/penstock/core/internal/algorithm"
+	"github.com/penstock-go/penstock/core/internal/queue"
+	"github.com/penstock-go/penstock/core/internal/quietlog"
+	"github.com/penstock-go/penstock/core/internal/timeline"
+	"github.com/penstock-go/penstock/core/store"
+)
+
+// Decider holds all the counters and queues of one engine. It is safe for concurrent use.
+type Decider struct {
+	Clock *timeline.Timeline
+	Log   *quietlog.Log
+
+	version atomic.Pointer[Version]
+	store   store.Store // nil if everything is counted in memory
+	health  storeHealth
+	room    *queue.Room
+	closed  atomic.Bool
+
+	// Each kind of key is hashed with a secret of its own, so that a caller can
+	// neither aim at another's budget nor reach one of another kind.
+	requestSeed, limiterSeed, overflowSeed maphash.Seed
+}
+
+// New returns a decider that has no policies until Install is called. shared may be nil.
+func New(shared store.Store, clock *timeline.Timeline, log *quietlog.Log) *Decider {
+	return &Decider{
+		Clock: clock, Log: log, store: shared, room: queue.NewRoom(clock),
+		requestSeed: maphash.MakeSeed(), limiterSeed: maphash.MakeSeed(), overflowSeed: maphash.MakeSeed(),
+	}
+}
+
+// HasStore reports whether counters can be shared with other instances.
+func (d *Decider) HasStore() bool { return d.store != nil }
+
+// HashRequestKey is the Charge.Hash of a key that was read from a request.
+func (d *Decider) HashRequestKey(key []byte) uint64 { return maphash.Bytes(d.requestSeed, key) }
+
+// HashLimiterKey is the Charge.Hash of a key that a program gave to a Limiter.
+func (d *Decider) HashLimiterKey(key string) uint64 { return maphash.String(d.limiterSeed, key) }
+
+// Close refuses the waiters and stops the timers. Requests are still decided, but no longer queue.
+func (d *Decider) Close() {
+	d.closed.Store(true)
+	d.room.Close()
+	for _, policy := range d.Version().policies {
+		policy.counters.stopSweeping()
+	}
+}
+
+// instant is now as a rule sees it: calendars follow the wall clock.
+func (d *Decider) instant(rule *algorithm.Rule, now int64) int64 {
+	if rule.Calendar == nil {
+		return now
+	}
+	return d.Clock.Wall(now)
+}

@@ -1,0 +1,194 @@
+package decide
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/penstock-go/penstock/core/store"
+)
+
+// Hold is what an admitted request has yet to release or settle. It also keeps
+// the charges that its handler may ask about. It is safe for concurrent use, and
+// refers to nothing that the next request uses again.
+type Hold struct {
+	decider     *Decider
+	needsStatus bool
+
+	mu       sync.Mutex // guards what follows
+	finished bool
+	// status is that of the response, or 0 while it is not known.
+	status int
+	held   []held
+	first  [1]held // spares the usual single policy an allocation
+}
+
+// held is a granted charge, and what the handler has reported about it.
+type held struct {
+	Charge
+	// settled says that the reservation has been decided, or the permits released.
+	settled bool
+	// reported says that actual is the real cost.
+	reported bool
+	actual   int64
+}
+
+// Init readies a zero Hold.
+func (h *Hold) Init(d *Decider) { h.decider, h.held = d, h.first[:0] }
+
+// Keep adds a granted charge, which is settled when the hold finishes.
+func (h *Hold) Keep(c *Charge) {
+	h.held = append(h.held, held{Charge: *c})
+	h.held[len(h.held)-1].Key = slices.Clone(c.Key)
+	h.needsStatus = h.needsStatus || (c.taken && c.Policy.CountStatus != nil)
+}
+
+// Show adds a charge that another hold settles, only so that the handler can ask about it.
+func (h *Hold) Show(c *Charge) {
+	shown := *c
+	shown.taken = false
+	h.Keep(&shown)
+}
+
+// NeedsFinish reports whether a granted charge has something to release or settle.
+func (c *Charge) NeedsFinish() bool { return c.taken && c.Policy.NeedsHold() }
+
+// NeedsStatus reports whether the hold has a use for the response's status.
+func (h *Hold) NeedsStatus() bool { return h.needsStatus }
+
+// Responded decides the reservations that wait for nothing but the status.
+// Only the first status counts.
+func (h *Hold) Responded(status int) {
+	if !h.needsStatus || status == 0 {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.finished || h.status != 0 {
+		return
+	}
+	h.status = status
+	h.settleLocked(func(c *held) bool {
+		// Where the response counts, an estimate still waits for the real cost.
+		return c.Policy.CountStatus != nil && (!c.Policy.Estimates || !c.counts(status))
+	})
+}
+
+// Finish releases and settles all that is left. A status of 0 means that there
+// was none; one that Responded was told comes first. Further calls do nothing.
+func (h *Hold) Finish(status int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.finished {
+		return
+	}
+	h.finished = true
+	if h.status == 0 {
+		h.status = status
+	}
+	h.settleLocked(func(*held) bool { return true })
+}
+
+func (h *Hold) settleLocked(due func(*held) bool) {
+	settlements := make([]amendment, 0, 1)
+	for i := range h.held {
+		c := &h.held[i]
+		if c.settled || !c.NeedsFinish() || !due(c) {
+			continue
+		}
+		c.settled = true
+		// A reservation that stands as it is needs no settling, unless it may start a ban.
+		if c.realCost(h.status) != c.Cost || (c.Policy.CountStatus != nil && c.Policy.HasBans()) {
+			settlements = append(settlements, c.settlement(h.status))
+		}
+	}
+	_ = h.decider.amend(context.Background(), settlements) // logged; the reservation stands, and a permit's lease runs out
+}
+
+// counts reports whether the reservation is kept for a status. With none, it
+// stands: a client must not be able to take it back by leaving.
+func (c *held) counts(status int) bool { return status == 0 || c.Policy.Counts(status) }
+
+func (c *held) realCost(status int) int64 {
+	switch {
+	case !c.Policy.CountsOverTime() || !c.counts(status):
+		return 0
+	case c.reported:
+		return c.actual
+	}
+	return c.Cost
+}
+
+func (c *held) settlement(status int) amendment {
+	counted := c.Policy.CountStatus != nil && status != 0 && c.Policy.Counts(status)
+	return amendment{Charge: c.Charge, verb: store.Settle, actual: c.realCost(status), mayBan: counted}
+}
+
+func (h *Hold) findLocked(policy string) *held {
+	for i := range h.held {
+		if h.held[i].Policy.Name == policy {
+			return &h.held[i]
+		}
+	}
+	return nil
+}
+
+// Charge returns a copy of the charge under a policy, if the hold has one.
+func (h *Hold) Charge(policy string) (c Charge, found bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if kept := h.findLocked(policy); kept != nil {
+		return kept.Charge, true
+	}
+	return Charge{}, false
+}
+
+// Policies names the policies of the charges.
+func (h *Hold) Policies() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	names := make([]string, len(h.held))
+	for i := range h.held {
+		names[i] = h.held[i].Policy.Name
+	}
+	return names
+}
+
+// Report notes the real cost of a charge that the hold has, under a policy with an
+// estimate. Until the hold finishes, the latest report wins. If it has finished
+// without one, the first report is settled at once.
+func (h *Hold) Report(policy string, cost int64) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	c := h.findLocked(policy)
+	if h.finished && c.reported {
+		return nil
+	}
+	c.reported, c.actual = true, cost
+	if !h.finished || !c.taken || !c.counts(h.status) {
+		return nil
+	}
+	late := c.settlement(h.status)
+	late.again = true
+	return h.decider.amend(context.Background(), []amendment{late})
+}
+
+// Reset forgets the use, debt and bans of the budget of a charge that the hold has.
+func (h *Hold) Reset(policy string) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	c := h.findLocked(policy)
+	if c.overflow {
+		return nil // the budget is shared with strangers
+	}
+	if c.Policy.CountsOverTime() {
+		c.taken = false // the request's own reservation goes with the rest
+	}
+	return h.decider.Reset(context.Background(), &c.Charge)
+}
+
+// Stats returns the present state of the budget of a charge that the hold has.
+func (h *Hold) Stats(ctx context.Context, policy string) (Stats, error) {
+	c, _ := h.Charge(policy)
+	return h.decider.Stats(ctx, &c)
+}

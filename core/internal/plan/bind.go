@@ -1,0 +1,144 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/internal/routes"
+)
+
+// Binding is one way in which a policy applies to requests.
+type Binding struct {
+	Policy *Policy
+	// Route is nil if the policy is global, or required by a mount.
+	Route *Route
+	// Cost is the route's if it has one, and otherwise the policy's.
+	Cost      *Quantity
+	ReadsBody bool
+}
+
+func newBindings(policies []*Policy, route *Route) []*Binding {
+	bindings := make([]*Binding, len(policies))
+	for i, policy := range policies {
+		b := &Binding{Policy: policy, Route: route, Cost: &policy.Cost, ReadsBody: policy.Reads(expr.Body)}
+		if route != nil && route.Cost != nil {
+			b.ReadsBody = b.ReadsBody || route.Cost.Computed.Reads(expr.Body)
+			if policy.CountsOverTime() {
+				b.Cost = route.Cost
+			}
+		}
+		bindings[i] = b
+	}
+	return bindings
+}
+
+// Bound is what applies to a request.
+type Bound struct {
+	// Bindings must not be changed. A policy stands twice if two routes bind it.
+	Bindings []*Binding
+	// Exempt says that an exemption has spared the request some policy.
+	Exempt bool
+}
+
+// Conditions is a request, as far as binding needs one.
+type Conditions interface {
+	// When reports whether the When of the binding's policy holds.
+	When(b *Binding) bool
+}
+
+// Binder finds the policies of one request after another. The zero value is ready.
+type Binder struct {
+	// joined is room for the bindings of a request that has them from several places.
+	joined []*Binding
+}
+
+// Bind returns what applies to a request with these matches. It is valid until the next call.
+func (b *Binder) Bind(p *Plan, matcher *routes.Matcher, request Conditions) Bound {
+	if known := p.prebound[matcher.Answer]; known != nil {
+		return *known
+	}
+	return b.bind(p, matcher.Matches, request)
+}
+
+func (b *Binder) bind(p *Plan, matches []routes.Match, request Conditions) Bound {
+	var bound Bound
+	for i := range matches {
+		match := &matches[i]
+		if len(matches) > 1 && p.Replacer(match, matches, request) != nil {
+			continue
+		}
+		route := &p.Routes[match.Route]
+		bound.Exempt = bound.Exempt || (route.Exempt && match.Strict)
+		bound.Bindings = b.join(bound.Bindings, route.bindings)
+	}
+	// An exempt route waives the global policies only if no limited route remains.
+	if len(p.global) > 0 && (!bound.Exempt || anyEnforced(bound.Bindings, request)) {
+		bound.Bindings = b.join(bound.Bindings, p.global)
+	}
+	return bound
+}
+
+func (b *Binder) join(first, second []*Binding) []*Binding {
+	if len(first) == 0 {
+		return second
+	}
+	b.joined = append(b.joined[:0], first...)
+	b.joined = append(b.joined, second...)
+	return b.joined
+}
+
+// Replacer returns the match that takes the place of a broader one, or nil.
+func (p *Plan) Replacer(broad *routes.Match, matches []routes.Match, request Conditions) *routes.Match {
+	for i := range matches {
+		narrow := &matches[i]
+		if narrow != broad && narrow.Strict && p.replaces(narrow, broad, matches, request) {
+			return narrow
+		}
+	}
+	return nil
+}
+
+func (p *Plan) replaces(narrow, broad *routes.Match, matches []routes.Match, request Conditions) bool {
+	route := &p.Routes[narrow.Route]
+	if narrow.Pattern.Narrower(broad.Pattern) {
+		return route.AlwaysReplaces || (!route.Inherit && anyEnforced(route.bindings, request))
+	}
+	// An exemption needs only the narrower path, so that "/api/health" frees a request from "GET /api/*".
+	return route.Exempt && narrow.Pattern.NarrowerPath(broad.Pattern) && p.Replacer(narrow, matches, request) == nil
+}
+
+// anyEnforced reports whether some of the bindings could refuse the request.
+func anyEnforced(bindings []*Binding, request Conditions) bool {
+	return slices.ContainsFunc(bindings, func(b *Binding) bool {
+		return b.Policy.Enforced() && (b.Policy.When == nil || request.When(b))
+	})
+}
+
+// longestPrebound keeps long lists of bindings from multiplying the size of a plan.
+const longestPrebound = 16
+
+// prebind makes the flat list of bindings for each set of matches that the route
+// table knows at load, unless a policy's condition has a say in it.
+func (p *Plan) prebind() {
+	p.prebound = make([]*Bound, len(p.Table.Answers))
+	var binder Binder
+	for i := 1; i < len(p.Table.Answers); i++ { // answer 0 stands for a path that the table had to search for
+		matches := p.Table.Answers[i]
+		if len(matches) > longestPrebound {
+			continue
+		}
+		var request anyRequest
+		bound := binder.bind(p, matches, &request)
+		if !request.asked && len(bound.Bindings) <= longestPrebound {
+			p.prebound[i] = &Bound{slices.Clone(bound.Bindings), bound.Exempt}
+		}
+	}
+}
+
+// anyRequest stands in for a request at load, and notes whether a real one was needed.
+type anyRequest struct{ asked bool }
+
+func (r *anyRequest) When(*Binding) bool {
+	r.asked = true
+	return false
+}

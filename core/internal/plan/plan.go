@@ -1,0 +1,117 @@
+// Package plan holds a compiled config: its policies, and which of them a
+// route binds. A plan never changes once it is complete, and holds no counters.
+package plan
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/penstock-go/penstock/core/internal/clientaddr"
+	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/internal/routes"
+)
+
+// Plan is a config that has been checked and compiled.
+type Plan struct {
+	Disabled   bool
+	Policies   []*Policy
+	ByName     map[string]*Policy
+	Global     []*Policy
+	Routes     []Route
+	ExemptWhen *expr.Node
+
+	Proxies        clientaddr.Proxies
+	ClientIPHeader string
+	IPv6Prefix     int
+	MaxBody        int64
+	Headers        Dialect
+
+	// Complete works out the rest.
+
+	// Table matches requests against the patterns of Routes.
+	Table *routes.Table
+	// Settles and NeedsHold say that this is true of some policy.
+	Settles, NeedsHold bool
+
+	global []*Binding
+	// prebound has an entry for each of the table's Answers. It is nil where binding takes a request.
+	prebound []*Bound
+}
+
+// Dialect is the kind of quota headers that responses carry.
+type Dialect uint8
+
+// The dialects.
+const (
+	NoHeaders Dialect = iota
+	XRateLimit
+	IETF12
+	IETF10
+)
+
+// Route binds policies to the requests that match a pattern.
+type Route struct {
+	// Text is the pattern as it was written.
+	Text            string
+	Pattern         *routes.Pattern
+	Policies        []*Policy
+	Exempt, Inherit bool
+	// Cost is nil if the policies keep their own.
+	Cost *Quantity
+
+	// AlwaysReplaces says that it replaces broader routes, whatever the request. Complete sets it.
+	AlwaysReplaces bool
+
+	bindings []*Binding
+}
+
+// Complete does at load what would otherwise be done for each request. The
+// plan must be free of mistakes.
+func (p *Plan) Complete() {
+	for i, policy := range p.Policies {
+		policy.complete(i)
+		p.Settles = p.Settles || policy.Settles()
+		p.NeedsHold = p.NeedsHold || policy.NeedsHold()
+	}
+	p.global = newBindings(p.Global, nil)
+	patterns := make([]*routes.Pattern, len(p.Routes))
+	for i := range p.Routes {
+		p.Routes[i].complete()
+		patterns[i] = p.Routes[i].Pattern
+	}
+	p.Table = routes.NewTable(patterns)
+	p.prebind()
+}
+
+func (r *Route) complete() {
+	r.bindings = newBindings(r.Policies, r)
+	replaces := len(r.Policies) == 0
+	for _, policy := range r.Policies {
+		replaces = replaces || (policy.Enforced() && policy.When == nil)
+	}
+	r.AlwaysReplaces = replaces && !r.Inherit
+}
+
+// Policy returns the policy of that name, or an error that lists the names there are.
+func (p *Plan) Policy(name string) (*Policy, error) {
+	if policy := p.ByName[name]; policy != nil {
+		return policy, nil
+	}
+	return nil, errors.New("penstock: " + p.UnknownPolicy(name))
+}
+
+// UnknownPolicy tells the author of a config that there is no policy of that name.
+func (p *Plan) UnknownPolicy(name string) string {
+	const shown = 8
+	var names []string
+	for _, policy := range p.Policies[:min(shown, len(p.Policies))] {
+		names = append(names, `"`+policy.Name+`"`)
+	}
+	if len(p.Policies) > shown {
+		names = append(names, "and more")
+	}
+	if len(names) == 0 {
+		return `There is no policy "` + name + `". Declare it.`
+	}
+	return `There is no policy "` + name + `". Declare it, or use one of ` + strings.Join(names, ", ") + "."
+}

@@ -1,0 +1,225 @@
+package plan
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/penstock-go/penstock/core/internal/algorithm"
+	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/internal/problem"
+	"github.com/penstock-go/penstock/core/store"
+)
+
+// MaxLimit is the largest limit, refill or cost.
+const MaxLimit = 1_000_000_000_000
+
+// Policy is one named limit, compiled.
+type Policy struct {
+	Name string
+	// Base has the policy's own numbers, for the requests that are in none of the Tiers.
+	Base  Tier
+	Tiers []Tier
+	Key   *expr.Node
+	// When is nil if the policy applies to every request that it is bound to.
+	When *expr.Node
+	// Cost is the estimate, if the policy Estimates.
+	Cost      Quantity
+	Estimates bool
+	// CountStatus is nil if every response counts.
+	CountStatus []StatusRange
+	Queue       Queue
+	MaxKeys     int64
+
+	Shadow, Off bool
+	// Idle says that the policy counts nothing: it is Off, or the whole plan is disabled.
+	Idle       bool
+	BeforeAuth bool
+	// Instance says that it is counted in this process even if there is a store.
+	Instance     bool
+	OnStoreError StoreErrorMode
+
+	// Horizon is the wait that quota headers tell of. It is NoHorizon if they leave the policy out.
+	Horizon store.Horizon
+	Refusal Refusal
+	// Expressions lists all that the policy reads a request with, apart from a default key.
+	Expressions []Expression
+
+	// Complete works out the rest.
+
+	// Index is the policy's position in its plan.
+	Index int
+	// KeyReader is the quickest way to read Key.
+	KeyReader KeyReader
+	// Required is how the policy is bound by a mount that names it.
+	Required []*Binding
+}
+
+// Tier is one set of a policy's numbers.
+type Tier struct {
+	// Name is "" for the policy's own numbers.
+	Name   string
+	When   *expr.Node
+	Exempt bool
+	Limit  Quantity
+	Rule   algorithm.Rule
+
+	// Index is the tier's position in AllTiers, and LimitText is Limit.Fixed in digits. Complete sets them.
+	Index     int
+	LimitText string
+}
+
+// Queue says how many permits may wait for one key, and for how long. A Limit of 0 means no queue.
+type Queue struct {
+	Limit       int64
+	NewestFirst bool
+	Timeout     time.Duration
+}
+
+// StoreErrorMode says what a policy does while the store fails.
+type StoreErrorMode uint8
+
+// A policy can count in this process, let requests through, or turn them away.
+const (
+	FailLocal StoreErrorMode = iota
+	FailAllow
+	FailReject
+)
+
+// Refusal is the response to the requests that a policy refuses.
+type Refusal struct {
+	Status      int
+	ContentType string
+	Body        []byte
+	// Custom says that the config gave the body, which is then the same for every refusal.
+	Custom bool
+}
+
+// StatusRange is the statuses from First to Last.
+type StatusRange struct{ First, Last int }
+
+// Expression is an expression, and the field of the config that it came from.
+type Expression struct {
+	At   problem.Place
+	Node *expr.Node
+}
+
+// KeyReader says how a key is read from a request.
+type KeyReader uint8
+
+const (
+	// ByExpression evaluates the key.
+	ByExpression KeyReader = iota
+	// ByAddress is for the key ip.
+	ByAddress
+	// ByUserOrAddress is for DefaultKey.
+	ByUserOrAddress
+)
+
+// DefaultKey is coalesce(user, ip). It needs no identity function: without one, it is the address.
+var DefaultKey = expr.Apply(expr.Coalesce, expr.Source(expr.User, ""), expr.Source(expr.IP, ""))
+
+func (p *Policy) complete(index int) {
+	p.Index = index
+	p.Required = newBindings([]*Policy{p}, nil)
+	switch {
+	case p.Key.Op == expr.IP:
+		p.KeyReader = ByAddress
+	case p.Key == DefaultKey:
+		p.KeyReader = ByUserOrAddress
+	}
+	for i, tier := range p.AllTiers() {
+		tier.Index = i
+		tier.LimitText = strconv.FormatInt(tier.Limit.Fixed, 10)
+	}
+}
+
+// Enforced reports whether the policy's mode lets it refuse requests.
+func (p *Policy) Enforced() bool { return !p.Shadow && !p.Off }
+
+// CountsOverTime is false for concurrency, whose permits come back on release and not with time.
+func (p *Policy) CountsOverTime() bool { return p.Base.Rule.Kind != algorithm.Concurrency }
+
+// Settles reports whether a request's cost is only a reservation, to be corrected afterwards.
+func (p *Policy) Settles() bool { return p.Estimates || p.CountStatus != nil }
+
+// NeedsHold reports whether there is something to release or settle when a response ends.
+func (p *Policy) NeedsHold() bool { return p.Settles() || !p.CountsOverTime() }
+
+// HasBans reports whether a key that uses up its limit is locked out.
+func (p *Policy) HasBans() bool { return len(p.Base.Rule.Bans) > 0 }
+
+// Counts reports whether a response with this status counts.
+func (p *Policy) Counts(status int) bool {
+	return p.CountStatus == nil || slices.ContainsFunc(p.CountStatus, func(r StatusRange) bool {
+		return r.First <= status && status <= r.Last
+	})
+}
+
+// Reads reports whether any of the policy's Expressions reads any of the sources.
+func (p *Policy) Reads(sources ...expr.Op) bool {
+	return slices.ContainsFunc(p.Expressions, func(e Expression) bool { return e.Node.Reads(sources...) })
+}
+
+// TierFor returns the first tier whose condition holds for a request, or else Base.
+func (p *Policy) TierFor(request expr.Env) *Tier {
+	for i := range p.Tiers {
+		if p.Tiers[i].When.Bool(request) {
+			return &p.Tiers[i]
+		}
+	}
+	return &p.Base
+}
+
+// TierNamed returns the tier of that name, or else Base.
+func (p *Policy) TierNamed(name string) *Tier {
+	for i := range p.Tiers {
+		if p.Tiers[i].Name == name {
+			return &p.Tiers[i]
+		}
+	}
+	return &p.Base
+}
+
+// AllTiers lists Base, and then the Tiers.
+func (p *Policy) AllTiers() []*Tier {
+	all := []*Tier{&p.Base}
+	for i := range p.Tiers {
+		all = append(all, &p.Tiers[i])
+	}
+	return all
+}
+
+// TierExpressions are those that choose the tier and the limit. Some may be nil.
+func (p *Policy) TierExpressions() []*expr.Node {
+	var nodes []*expr.Node
+	for _, tier := range p.AllTiers() {
+		nodes = append(nodes, tier.When, tier.Limit.Computed)
+	}
+	return nodes
+}
+
+// Inputs spells the values that lead to a budget: those that tell keys apart,
+// and the others that choose the tier and the limit. The address is among the
+// first unless the key is everyone, since it stands in for an empty part.
+func (p *Policy) Inputs() (ofKey, others []string) {
+	inputs := AppendInputs(nil, p.Key)
+	if p.Key.Op != expr.Everyone {
+		inputs = AppendInputs(inputs, expr.Source(expr.IP, ""))
+	}
+	inKey := len(inputs)
+	for _, node := range p.TierExpressions() {
+		inputs = AppendInputs(inputs, node)
+	}
+	return inputs[:inKey:inKey], inputs[inKey:]
+}
+
+// AppendInputs adds the spelling of each value that n reads, unless it is there already.
+func AppendInputs(inputs []string, n *expr.Node) []string {
+	for source := range n.Sources() {
+		if name := source.String(); !slices.Contains(inputs, name) {
+			inputs = append(inputs, name)
+		}
+	}
+	return inputs
+}

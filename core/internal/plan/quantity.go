@@ -1,0 +1,26 @@
+package plan
+
+import "github.com/penstock-go/penstock/core/internal/expr"
+
+// Quantity is a limit or a cost: a constant, or a number that is read from the request.
+type Quantity struct {
+	Fixed int64
+	// Computed, unless it is nil, stands in place of Fixed.
+	Computed *expr.Node
+}
+
+// AsLimit is the quantity for a request, rounded down.
+func (q *Quantity) AsLimit(request expr.Env) int64 {
+	if q.Computed == nil {
+		return q.Fixed
+	}
+	return q.Computed.Limit(request, MaxLimit)
+}
+
+// AsCost is the quantity for a request, rounded up. One that is too large comes out just above every limit.
+func (q *Quantity) AsCost(request expr.Env) int64 {
+	if q.Computed == nil {
+		return q.Fixed
+	}
+	return q.Computed.Cost(request, MaxLimit+1)
+}

@@ -1,0 +1,121 @@
+package reply
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+
+	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/plan"
+)
+
+const (
+	problemJSON   = "application/problem+json"
+	quotaExceeded = "https://iana.org/assignments/http-problem-types#quota-exceeded"
+
+	// StatusClientClosed is nginx's code for a client that left. Only logs will see it.
+	StatusClientClosed = 499
+)
+
+// Refuse makes the response to a refused request, as the config shapes it.
+func (r *Reply) Refuse(charges []decide.Charge) {
+	refusal := &decide.Culprit(charges).Policy.Refusal
+	wait, possible := decide.RetryAfter(charges)
+	body := refusal.Body
+	if !refusal.Custom && (!possible || severalRefuse(charges)) {
+		body = refusalBody(refusal.Status, decide.Refusing(charges), possible)
+	}
+	r.respond(refusal.Status, refusal.ContentType, body)
+	if possible {
+		r.add("Retry-After", r.block.Recall(&r.retryAfter, max(seconds(int64(wait)), 1)))
+	}
+}
+
+func severalRefuse(charges []decide.Charge) bool {
+	refusing := 0
+	for i := range charges {
+		if charges[i].Reason != decide.NotRefused {
+			refusing++
+		}
+	}
+	return refusing > 1
+}
+
+// Fail makes the response to a request that is turned away for any reason but a limit.
+func (r *Reply) Fail(status int, detail string) {
+	title := http.StatusText(status)
+	if status == StatusClientClosed {
+		title = "Client Closed Request"
+	}
+	r.respond(status, problemJSON, problem{Type: "about:blank", Title: title, Status: status, Detail: detail}.json())
+}
+
+// Unavailable makes the response to a request that is turned away because the store fails.
+func (r *Reply) Unavailable() {
+	r.Fail(http.StatusServiceUnavailable, "The rate limiter cannot reach its store.")
+	r.add("Retry-After", "1")
+}
+
+func (r *Reply) respond(status int, contentType string, body []byte) {
+	r.Status, r.Body = status, body
+	r.names = append(r.names, "Cache-Control", "Content-Type")
+	r.values = append(r.values, "no-store", contentType)
+}
+
+// Reject has the fields of core.Reject, which describes them.
+type Reject struct {
+	Status      int
+	ContentType string
+	Body        []byte
+}
+
+// NewRefusal makes a policy's response at load. Each layer overrides the parts that it sets.
+func NewRefusal(policy string, layers ...Reject) plan.Refusal {
+	refusal := plan.Refusal{Status: http.StatusTooManyRequests, ContentType: problemJSON}
+	for _, layer := range layers {
+		if layer.Status != 0 {
+			refusal.Status = layer.Status
+		}
+		if layer.Body != nil {
+			refusal.Body, refusal.Custom = slices.Clone(layer.Body), true
+			refusal.ContentType = contentTypeOf(layer.Body)
+		}
+		if layer.ContentType != "" {
+			refusal.ContentType = layer.ContentType
+		}
+	}
+	if !refusal.Custom {
+		refusal.Body = refusalBody(refusal.Status, []string{policy}, true)
+	}
+	return refusal
+}
+
+func contentTypeOf(body []byte) string {
+	if json.Valid(body) {
+		return "application/json"
+	}
+	return "text/plain; charset=utf-8"
+}
+
+// problem is RFC 9457's, with the member that the IETF's rate limit draft adds.
+type problem struct {
+	Type             string   `json:"type"`
+	Title            string   `json:"title"`
+	Status           int      `json:"status"`
+	Detail           string   `json:"detail"`
+	ViolatedPolicies []string `json:"violated-policies,omitempty"`
+	Error            string   `json:"error,omitempty"`
+}
+
+func (p problem) json() []byte {
+	body, _ := json.Marshal(p) // strings and numbers always can be
+	return body
+}
+
+func refusalBody(status int, policies []string, possible bool) []byte {
+	detail := "Too many requests. Try again after the seconds given in Retry-After."
+	if !possible {
+		detail = "This request is over the whole limit, so trying again will not help."
+	}
+	return problem{quotaExceeded, "Too Many Requests", status, detail, policies, "rate_limit_exceeded"}.json()
+}

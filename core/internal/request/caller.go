@@ -1,0 +1,91 @@
+package request
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/penstock-go/penstock/core/internal/clientaddr"
+	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/internal/plan"
+	"github.com/penstock-go/penstock/core/internal/scalar"
+)
+
+// Caller has the fields of core.Caller, which describes them.
+type Caller struct {
+	IP         string
+	User       string
+	Claims     map[string]any
+	Values     map[string]string
+	LimiterKey string
+}
+
+// Given has expressions read values that a program gave, in place of a request.
+// In the zero Given every value is absent.
+type Given struct {
+	caller Caller
+	addr   netip.Addr
+}
+
+// NewGiven checks that a caller has only values that the policy reads.
+func NewGiven(caller Caller, policy *plan.Policy) (*Given, error) {
+	inputs := slices.Concat(policy.Inputs())
+	values := make(map[string]string, len(caller.Values))
+	for _, name := range slices.Sorted(maps.Keys(caller.Values)) {
+		i := slices.Index(inputs, name)
+		if i < 0 {
+			i = slices.IndexFunc(inputs, func(input string) bool { return strings.EqualFold(input, name) })
+		}
+		if i < 0 {
+			return nil, fmt.Errorf("penstock: policy %q does not read %s, but %s", policy.Name, name, strings.Join(inputs, ", "))
+		}
+		values[inputs[i]] = caller.Values[name]
+	}
+	caller.Values = values
+	if caller.IP == "" {
+		caller.IP = values[expr.IP.String()]
+	}
+	given := &Given{caller: caller}
+	if caller.IP != "" && caller.IP != "unix" {
+		address, _, _ := strings.Cut(strings.TrimSpace(caller.IP), "/")
+		given.addr = clientaddr.Parse(address)
+		if !given.addr.IsValid() {
+			return nil, fmt.Errorf("penstock: %q is not an address", caller.IP)
+		}
+	}
+	return given, nil
+}
+
+// HasAddress reports whether an address was given, or "unix".
+func (g *Given) HasAddress() bool { return g.caller.IP != "" }
+
+// Addr is that of expr.Env.
+func (g *Given) Addr() netip.Addr { return g.addr }
+
+// Claim is that of expr.Env.
+func (g *Given) Claim(name string) any {
+	if text, ok := g.caller.Values[expr.Source(expr.Claim, name).String()]; ok {
+		return text
+	}
+	return findClaim(g.caller.Claims, name)
+}
+
+// Read is that of expr.Env. It gives each value the form that it would have in a request.
+func (g *Given) Read(source *expr.Node) string {
+	text := g.caller.Values[source.String()]
+	switch {
+	case source.Op == expr.User && text == "":
+		return g.caller.User
+	case source.Op == expr.Claim:
+		return scalar.Text(g.Claim(source.Name))
+	case source.Op == expr.Host:
+		return plainHost(text)
+	case source.Op == expr.Method:
+		return strings.ToUpper(text)
+	case source.Op == expr.Path && text != "":
+		return plainPath(strings.ReplaceAll(text, "%", "%25")) // it was given decoded
+	}
+	return text
+}

@@ -1,0 +1,122 @@
+package request
+
+import (
+	"slices"
+
+	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/internal/plan"
+)
+
+// Charges are those of one request, at all the mounts that it has passed.
+type Charges struct {
+	All []decide.Charge
+	// Earlier is how many of them earlier mounts have been granted.
+	Earlier int
+}
+
+// Current are the charges of the mount that the request is at.
+func (c *Charges) Current() []decide.Charge { return c.All[c.Earlier:] }
+
+// Drop forgets the current charges.
+func (c *Charges) Drop() { c.All = c.All[:c.Earlier] }
+
+// Charge adds a charge for each policy that Match found and that counts the
+// request. It leaves out those that read the body, and reports whether there are any.
+func (r *Reader) Charge(charges *Charges) (needsBody bool) {
+	for _, b := range r.bound.Bindings {
+		switch {
+		case !r.enforces(b.Policy, charges):
+		case b.ReadsBody:
+			needsBody = true
+		default:
+			r.charge(b, charges)
+		}
+	}
+	return needsBody
+}
+
+// ChargeByBody adds the charges that Charge left out.
+func (r *Reader) ChargeByBody(charges *Charges) {
+	for _, b := range r.bound.Bindings {
+		if b.ReadsBody && r.enforces(b.Policy, charges) {
+			r.charge(b, charges)
+		}
+	}
+}
+
+// enforces reports whether this mount is the one to count a policy for the request.
+func (r *Reader) enforces(policy *plan.Policy, charges *Charges) bool {
+	if policy.Idle || (r.mount.BeforeAuth && !policy.BeforeAuth) {
+		return false
+	}
+	return charges.Earlier == 0 || decide.Find(charges.All[:charges.Earlier], r.version.Policy(policy)) == nil
+}
+
+func (r *Reader) charge(b *plan.Binding, charges *Charges) {
+	if r.err != nil {
+		return
+	}
+	before := len(charges.All)
+	if tier := r.Tier(b); tier != nil && !tier.Exempt {
+		r.addCharge(b, tier, charges)
+	}
+	if r.err != nil && b.Policy.Shadow {
+		// A shadow policy must not get a request turned away, so it passes this one over.
+		charges.All, r.err = charges.All[:before], nil
+	}
+}
+
+// When is that of plan.Conditions.
+func (r *Reader) When(b *plan.Binding) bool {
+	r.route = b.Route
+	return b.Policy.When == nil || b.Policy.When.Bool(r)
+}
+
+// Tier returns the request's tier under a binding, or nil if the policy's When rules it out.
+func (r *Reader) Tier(b *plan.Binding) *plan.Tier {
+	if !r.When(b) {
+		return nil
+	}
+	return b.Policy.TierFor(r)
+}
+
+func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
+	policy := r.version.Policy(b.Policy)
+	cost := b.Cost.AsCost(r)
+	if twin := decide.Find(charges.Current(), policy); twin != nil {
+		twin.Cost = max(twin.Cost, cost) // a policy that two routes bind is charged once
+		return
+	}
+	limit := tier.Limit.AsLimit(r)
+	start := len(r.keys)
+	r.keys = r.appendKey(r.keys, b.Policy)
+	key := r.keys[start:]
+
+	last := len(charges.All)
+	charges.All = slices.Grow(charges.All, 1)[:last+1]
+	c := &charges.All[last]
+	*c = decide.Charge{}
+	c.Policy, c.Tier, c.Limit, c.Cost = policy, tier, limit, cost
+	c.Hash = r.mount.Decider.HashRequestKey(key)
+	if policy.InStore {
+		c.Key = key
+	}
+}
+
+// appendKey appends the bytes that tell this request's budget from every other.
+func (r *Reader) appendKey(key []byte, policy *plan.Policy) []byte {
+	reader := policy.KeyReader
+	if reader == plan.ByAddress || (reader == plan.ByUserOrAddress && r.who().User == "") {
+		return r.AppendAddress(key)
+	}
+	r.inKey = true
+	key = policy.Key.AppendKey(key, r, r.plan.IPv6Prefix)
+	r.inKey = false
+	return key
+}
+
+// AppendAddress appends the key of the client's address. It makes a Reader a decide.Client.
+func (r *Reader) AppendAddress(key []byte) []byte {
+	return expr.AppendAddress(key, r.Addr(), r.plan.IPv6Prefix)
+}

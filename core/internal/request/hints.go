@@ -1,0 +1,73 @@
+package request
+
+import (
+	"log/slog"
+	"net/netip"
+	"sync/atomic"
+)
+
+// Hints notices the two mistakes of set-up that put many callers in one budget
+// without any error, and logs each once, with its fix. It only looks at requests.
+// A nil Hints notices nothing.
+type Hints struct {
+	Logger *slog.Logger
+
+	proxyLogged atomic.Bool
+	// authSettled is set once a user was seen, the hint was logged, or enough requests were looked at.
+	authSettled                atomic.Bool
+	authLookedAt, authEvidence atomic.Int64
+}
+
+// untrustedPeer is told of a peer on the local network that is no trusted proxy.
+func (h *Hints) untrustedPeer(r *Reader, peer netip.Addr) {
+	header := r.plan.ClientIPHeader
+	if h == nil || h.proxyLogged.Load() || len(r.Header(header)) == 0 {
+		return
+	}
+	if h.proxyLogged.Swap(true) {
+		return
+	}
+	name := "unix"
+	if peer.IsValid() {
+		name = peer.String()
+	}
+	h.Logger.Warn("penstock: a forwarding header was ignored, as its sender is not a trusted proxy; all callers behind it share one address",
+		"header", header, "peer", name, "fix", `if it is your proxy, set trusted_proxies = ["`+name+`"]`)
+}
+
+// Requests that have credentials, while the identity function has never found
+// anybody, suggest that authentication comes too late. An Authorization header
+// is good evidence. A cookie is poor, as anonymous visitors have them too.
+const (
+	authProof             = 300
+	authorizationEvidence = 100
+	cookieEvidence        = 1
+	authMostLookedAt      = 10_000
+)
+
+// identified is told each time that the identity function has been asked.
+func (h *Hints) identified(r *Reader) {
+	if h == nil || h.authSettled.Load() {
+		return
+	}
+	lookedAt := h.authLookedAt.Add(1)
+	if isKnown(&r.identity) || lookedAt > authMostLookedAt {
+		h.authSettled.Store(true)
+		return
+	}
+	evidence := h.authEvidence.Add(credentials(r))
+	if evidence >= authProof && h.authSettled.CompareAndSwap(false, true) {
+		h.Logger.Warn("penstock: requests have credentials, but WithIdentity has never found a user, so users are counted by address",
+			"fix", "unless those credentials are bad, mount Middleware after authentication, and BeforeAuth ahead of it (the gateway: check its --jwt flags)")
+	}
+}
+
+func credentials(r *Reader) (evidence int64) {
+	switch {
+	case len(r.Header("Authorization")) > 0:
+		return authorizationEvidence
+	case len(r.Header("Cookie")) > 0:
+		return cookieEvidence
+	}
+	return 0
+}

@@ -1,0 +1,144 @@
+package request
+
+import (
+	"net/netip"
+
+	"github.com/penstock-go/penstock/core/internal/bodyfield"
+	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/plan"
+	"github.com/penstock-go/penstock/core/internal/routes"
+)
+
+// Mount is one place where requests are read.
+type Mount struct {
+	plan.Mount
+	Decider *decide.Decider
+	// Hints is nil if mistakes of set-up are not to be logged.
+	Hints *Hints
+}
+
+// identifies reports whether the mount may ask who is calling.
+func (m *Mount) identifies() bool { return m.Identity && !m.BeforeAuth }
+
+// Reader reads one request at a time, and each costly value of it only once.
+// The zero value is ready for Begin.
+type Reader struct {
+	Source
+	mount   *Mount
+	version *decide.Version
+	plan    *plan.Plan
+	cached
+
+	// identity stays from one mount to the next once somebody has been found.
+	identity Identity
+	addr     netip.Addr
+	body     bodyfield.Fields
+	bodyErr  *bodyfield.Error
+	matcher  routes.Matcher
+	binder   plan.Binder
+	bound    plan.Bound
+	// keys holds the bytes of the keys that the store will need.
+	keys []byte
+
+	// route is the one whose parameters expressions see. It is nil for a global policy.
+	route *plan.Route
+	// inKey says that the expression being read is a key.
+	inKey bool
+	// err is set once an expression has read a value that a handler might see differently.
+	err *bodyfield.Error
+}
+
+// cached says which values have been read at this mount.
+type cached struct{ hasAddr, hasMatches, hasBody, hasIdentity bool }
+
+// Begin starts on a request at a mount, under a version of the config.
+func (r *Reader) Begin(m *Mount, version *decide.Version, source Source) {
+	if r.mount != nil && r.mount.Decider != m.Decider {
+		r.identity = Identity{} // another engine has its own idea of who is calling
+	}
+	r.Source, r.mount, r.version, r.plan = source, m, version, version.Plan
+	r.cached, r.route, r.inKey, r.err = cached{}, nil, false, nil
+}
+
+// Reload goes on with the same request under another version of the config.
+func (r *Reader) Reload(version *decide.Version) {
+	r.version, r.plan = version, version.Plan
+	r.hasMatches, r.route = false, nil
+}
+
+// Version is that of the config which the request is read under.
+func (r *Reader) Version() *decide.Version { return r.version }
+
+// Err is not nil if the request cannot be read safely, and has to be answered with that error.
+func (r *Reader) Err() *bodyfield.Error { return r.err }
+
+// Found is what an earlier mount has found out about who is calling.
+type Found struct {
+	mount    *Mount
+	identity Identity
+}
+
+// Found returns what is known of the caller, for Resume.
+func (r *Reader) Found() Found { return Found{r.mount, r.identity} }
+
+// Resume has a Reader that was Reset go on from where another left the request.
+func (r *Reader) Resume(found Found) { r.mount, r.identity = found.mount, found.identity }
+
+// longestKeptKeys keeps one request with a long key from making a pooled Reader large for good.
+const longestKeptKeys = 4096
+
+// Reset lets go of the request.
+func (r *Reader) Reset() {
+	r.Source, r.keys = nil, r.keys[:0]
+	if cap(r.keys) > longestKeptKeys {
+		r.keys = nil
+	}
+	if isKnown(&r.identity) {
+		r.identity = Identity{}
+	}
+	if r.hasBody {
+		r.body = bodyfield.Fields{}
+	}
+}
+
+// Match finds the policies that are bound to the request at this mount.
+func (r *Reader) Match() plan.Bound {
+	switch p := r.plan; {
+	case r.ExemptWhen():
+		r.bound = plan.Bound{Exempt: true}
+	case r.mount.Require != "":
+		r.bound = plan.Bound{Bindings: p.ByName[r.mount.Require].Required}
+	default:
+		r.bound = r.binder.Bind(p, r.Matches(), r)
+	}
+	return r.bound
+}
+
+// ExemptWhen reports whether the config's exempt_when frees the request.
+func (r *Reader) ExemptWhen() bool { return r.plan.ExemptWhen != nil && r.plan.ExemptWhen.Bool(r) }
+
+// Matches has the routes that the request matches.
+func (r *Reader) Matches() *routes.Matcher {
+	if !r.hasMatches {
+		r.matchRoutes()
+	}
+	return &r.matcher
+}
+
+func (r *Reader) matchRoutes() {
+	r.hasMatches = true
+	if len(r.plan.Routes) == 0 {
+		r.matcher.Clear()
+		return
+	}
+	raw, routed := r.Path()
+	r.matcher.Match(r.plan.Table, r.Method(), raw, routed)
+}
+
+// Route is the narrowest pattern that the request matches, or "".
+func (r *Reader) Route() string {
+	if match := r.Matches().Narrowest(""); match != nil {
+		return r.plan.Routes[match.Route].Text
+	}
+	return ""
+}
