@@ -151,10 +151,9 @@ var mountCases = []Case{
 	{"Middleware ahead of authentication is noticed, once", func(w *world) {
 		w.app.Use = []Layer{{Identity: w.identifyAuthenticated}, w.authentication()}
 		w.serve(fixed("p", 100, "1m"), everywhere("p"))
-		a := w.get("/a").with("Authorization", "Bearer token")
-		a.times(10).gets(http.StatusUnauthorized)
-		equal(w, "hints after failed requests", w.logged("after authentication"), 0)
-		a.as("ann").times(10).passes()
+		w.get("/a").times(10).gets(http.StatusUnauthorized)
+		equal(w, "hints after requests without credentials", w.logged("after authentication"), 0)
+		w.get("/a").with("Authorization", "Bearer token").as("ann").times(10).passes()
 		equal(w, "hints", w.logged("after authentication"), 1)
 	}},
 	{"the identity is asked for at most once, and only when needed", func(w *world) {

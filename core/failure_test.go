@@ -85,3 +85,30 @@ func TestMixedScopesAreAllOrNothing(t *testing.T) {
 	equal(t, "bob's use", used("bob"), 0)
 	equal(t, "cat's use", used("cat"), 1)
 }
+
+func TestAStoreThatPanicsDuringAWaitersTurnIsAFailure(t *testing.T) {
+	s := &faultyStore{Store: redisStores(t)()}
+	policy := core.Policy{Algorithm: perMinute(1), Queue: core.Queue{Limit: 1, Timeout: time.Hour}, OnStoreError: core.FailReject}
+	r := newRig(t, everywhere(policy), core.WithStore(s))
+	waiter := r.expect(request{}, 200, 0)
+	s.during = func() { panic("a bug in the store") }
+	r.clock.Advance(time.Minute)
+	equal(t, "status", waiter.status(), 503)
+	equal(t, "log lines", r.log.count("penstock: the store panicked"), 1)
+}
+
+// silentStore answers nothing until its caller gives up.
+type silentStore struct{}
+
+func (silentStore) Do(ctx context.Context, _ []*store.Op, _ time.Time) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestALimitersDeadlineEndsAStoreCall(t *testing.T) {
+	r := newRig(t, everywhere(core.Policy{Algorithm: perMinute(1)}), core.WithStore(silentStore{}))
+	hurried, cancel := context.WithTimeout(ctx, 5*time.Millisecond)
+	defer cancel()
+	equal(t, "error", r.limiter().Try(hurried, "key", 1).Err(), context.DeadlineExceeded)
+	equal(t, "store failing", r.Metrics().Store.Failing, false)
+}

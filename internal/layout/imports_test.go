@@ -33,6 +33,35 @@ func TestCoreNeedsOnlyTheStandardLibrary(t *testing.T) {
 	}
 }
 
+// layers are in the order of the table in docs/architecture.md. None may link one that stands before it.
+var layers = []string{
+	"conformance", "adapters/kit", "dsl", "core/redisstore", "core/driver", "core",
+	"core/internal/lint", "core/internal/reply", "core/internal/request", "core/internal/decide", "core/internal/plan",
+	"core/internal/keytable", "core/internal/queue", "core/store", "core/internal/algorithm",
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	for i, layer := range layers {
+		paths := linked(t, layer)
+		for _, above := range layers[:i] {
+			if slices.Contains(paths, module+"/"+above) {
+				t.Errorf("%s links %s", layer, above)
+			}
+		}
+	}
+}
+
+func TestDecidingKnowsNoHTTP(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+"/core/internal/decide").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	linked(t, "core/internal/decide") // so that a change to it is noticed by the cache of test results
+	if slices.Contains(strings.Fields(string(out)), "net/http") {
+		t.Error("core/internal/decide links net/http")
+	}
+}
+
 func TestAProgramLinksOnlyWhatItUses(t *testing.T) {
 	for used := range optional {
 		t.Run(used, func(t *testing.T) {
