@@ -1,6 +1,8 @@
 package echolimit
 
 import (
+	"net/http"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/penstock-go/penstock/adapters/kit/echokit"
@@ -12,7 +14,14 @@ import (
 // return core.ErrNoAdmission.
 func From(c echo.Context) *core.Admission { return echokit.From(c) }
 
-var adapter = echokit.New(response, routed)
+var adapter = echokit.New(echokit.Version[echo.Context]{
+	// The key is the response, as programs wrap the context in types of their own.
+	Key:      func(c echo.Context) any { return c.Response() },
+	Writer:   func(c echo.Context) http.ResponseWriter { return c.Response() },
+	Response: response,
+	OnStatus: onStatus,
+	Routed:   routed,
+})
 
 func handler(m *mount) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
@@ -22,7 +31,12 @@ func handler(m *mount) echo.MiddlewareFunc {
 
 func response(c echo.Context) echokit.Response {
 	r := c.Response()
-	return echokit.Response{Writer: r, Own: r, Under: &r.Writer, Status: &r.Status, Committed: &r.Committed}
+	return echokit.Response{Under: &r.Writer, Status: &r.Status, Committed: &r.Committed}
+}
+
+func onStatus(c echo.Context, sent func(status int)) {
+	r := c.Response()
+	r.Before(func() { sent(r.Status) })
 }
 
 // routed returns echo's own reading of a path in which a parameter has taken several segments.

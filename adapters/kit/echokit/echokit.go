@@ -18,36 +18,44 @@ type Context interface {
 	Set(key string, value any)
 }
 
-// Response shows an *echo.Response, whose type differs between versions.
+// Version is what differs between versions of echo. All its fields must be set.
+type Version[C Context] struct {
+	// Key returns a pointer that is the same at every mount which a request passes.
+	Key func(C) any
+	// Writer returns what the context's Response method does.
+	Writer func(C) http.ResponseWriter
+	// Response shows the *echo.Response that handlers write to. It may change what Writer returns.
+	Response func(C) Response
+	// OnStatus has sent called when the response's status is about to be written.
+	OnStatus func(c C, sent func(status int))
+	// Routed returns [FillPattern] of the request's route if [SwallowsSlash] holds for a parameter, or else "".
+	Routed func(C) string
+}
+
+// Response points at the fields of an *echo.Response, whose type differs between versions.
 type Response struct {
-	// Writer is what the context's Response method returns.
-	Writer http.ResponseWriter
-	// Own is the *echo.Response itself.
-	Own interface{ Before(func()) }
-	// Under points at its field for the writer that it wraps.
-	Under *http.ResponseWriter
-	// Status and Committed point at its fields of those names.
+	// Under is the writer that it wraps.
+	Under     *http.ResponseWriter
 	Status    *int
 	Committed *bool
 }
 
 // Adapter serves the requests of one version of echo.
 type Adapter[C Context] struct {
-	response  func(C) Response
+	version   Version[C]
 	exchanges httpkit.Exchanges[C]
 }
 
-// New returns an Adapter. response finds a request's response. routed returns
-// [FillPattern] of its route if [SwallowsSlash] holds for a parameter, or else "".
-func New[C Context](response func(C) Response, routed func(C) string) *Adapter[C] {
-	a := &Adapter[C]{response: response}
+// New returns the Adapter for a version.
+func New[C Context](version Version[C]) *Adapter[C] {
+	a := &Adapter[C]{version: version}
 	a.exchanges.Routed = func(c C, raw, other string) (string, string) {
 		if other != "" && other == c.Request().URL.RawPath {
 			// A middleware has rewritten Path alone, as RemoveTrailingSlash does before
 			// echo 4.16. The router follows RawPath, so only that may earn an exemption.
 			raw, other = other, raw
 		}
-		return raw, cmp.Or(routed(c), other)
+		return raw, cmp.Or(version.Routed(c), other)
 	}
 	return a
 }
@@ -64,38 +72,37 @@ func From(c Context) *core.Admission {
 
 // Serve decides a request at a mount, and calls next if it is admitted.
 func (a *Adapter[C]) Serve(m *kit.Mount[C, func(C, *core.Rejection) error], c C, next func(C) error) error {
-	response := a.response(c)
-	// The key is the response, as programs wrap the context in types of their own.
-	x := a.exchanges.Enter(response.Own, c, c.Request())
+	x := a.exchanges.Enter(a.version.Key(c), c, c.Request())
 	defer x.Leave()
 
 	outcome := m.Decide(&x.Exchange, x)
 	if outcome == driver.Refused && m.Reject != nil {
+		response := a.version.Response(c)
 		*response.Status = x.Status()
-		err := m.Reject(c, x.Reject(response.Writer))
+		err := m.Reject(c, x.Reject(a.version.Writer(c)))
 		if err == nil && !*response.Committed {
-			response.Writer.WriteHeader(*response.Status)
+			a.version.Writer(c).WriteHeader(*response.Status)
 		}
 		return err
 	}
 	if outcome != driver.Admitted {
-		x.Respond(response.Writer)
+		x.Respond(a.version.Writer(c))
 		return nil
 	}
 
-	x.SetHeaders(response.Writer.Header())
+	x.SetHeaders(a.version.Writer(c).Header())
 	if admission := x.Admission(); admission != nil {
 		c.Set(admissionKey, admission)
 	}
 	if x.Hold() == nil {
 		return next(c)
 	}
-	return nextHolding(c, next, response, x.Hold())
+	return a.nextHolding(c, next, x.Hold())
 }
 
 // nextHolding runs the handler, and finishes the hold when its response has ended.
-func nextHolding[C Context](c C, next func(C) error, response Response, held *driver.Hold) error {
-	r := c.Request()
+func (a *Adapter[C]) nextHolding(c C, next func(C) error, held *driver.Hold) error {
+	r, response := c.Request(), a.version.Response(c)
 	hold, watched := httpkit.Watch(*response.Under, r, held)
 	*response.Under = watched
 	if *response.Committed {
@@ -112,7 +119,6 @@ func nextHolding[C Context](c C, next func(C) error, response Response, held *dr
 	// Calling the error handler here would hide the error from the middleware further out.
 	// The hook is for one of those that takes the watched writer away again, as Gzip does.
 	hold.AwaitStatus(r.Context(), func() int { return 0 })
-	status := response.Status
-	response.Own.Before(func() { hold.Sent(*status) })
+	a.version.OnStatus(c, hold.Sent)
 	return err
 }
