@@ -54,10 +54,7 @@ func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		l.next.ServeHTTP(w, onward)
 		return
 	}
-	hold, watched := httpkit.Watch(w, r, x.Hold())
-	defer hold.FinishIfPanicking()
-	l.next.ServeHTTP(watched, onward)
-	hold.Returned(r.Context())
+	httpkit.Serve(l.next, w, onward, x.Hold())
 }
 
 // copyBack gives code further out what it looks for in its own request: the server

@@ -21,12 +21,17 @@ func (a *Adapter[C]) nextHolding(c C, ctx *fasthttp.RequestCtx, hold *driver.Hol
 	err := c.Next()
 	returned = true
 
+	endsLater := ctx.Response.IsBodyStream() || (err != nil && hold.NeedsStatus())
 	switch {
 	case ctx.LastTimeoutErrorResponse() != nil: // fasthttp sends that, and abandons the request
 		hold.Finish(ctx.LastTimeoutErrorResponse().StatusCode())
+	case ctx.Hijacked() && isBridged(ctx): // a bridge never calls the hijack handler
+		hold.Finish(0)
 	case ctx.Hijacked():
 		finishOnClose(ctx, hold).watchHijack(a.Server(c).KeepHijackedConns)
-	case ctx.Response.IsBodyStream() || (err != nil && hold.NeedsStatus()):
+	case endsLater && isBridged(ctx):
+		finishBridged(&ctx.Response, hold, err != nil)
+	case endsLater:
 		finishOnClose(ctx, hold)
 	default:
 		hold.Finish(ctx.Response.StatusCode())

@@ -41,6 +41,9 @@ func (x *Exchange[C]) WithTrail() *http.Request {
 	c := &trailContext{Context: r.Context(), uri: r.RequestURI}
 	x.SaveTrail(&c.trail)
 	c.request = *r.WithContext(c)
+	if bridged, ok := r.Context().(fasthttpRequest); ok {
+		bridged.SetUserValue(trailKey{}, c) // fiber's adaptor drops our copy of the request
+	}
 	return &c.request
 }
 
