@@ -13,7 +13,8 @@ import (
 var ErrNoAdmission = errors.New("penstock: this request has no admission: none of its policies has estimate or count_status, " +
 	"and the middleware is not mounted with the option WithAdmission")
 
-// ErrNotCounted is the answer for a policy that is not bound to the request, and Usage's for one that exempts it.
+// ErrNotCounted is the answer for a policy that is not bound to the request, and that of
+// Usage and Estimate for one that exempts it.
 var ErrNotCounted = errors.New("penstock: the policy did not count this request")
 
 // Admission is a handler's side of an admitted request. An adapter's From
@@ -69,6 +70,26 @@ func (a *Admission) Settle(policy string, cost int64) error {
 	return hold.Report(policy, cost)
 }
 
+// Estimate returns what the request has reserved under a policy that counted it.
+// A handler that knows only part of the real cost can settle at the larger of the two.
+func (a *Admission) Estimate(policy string) (int64, error) {
+	hold, err := a.counting(policy)
+	if err != nil {
+		return 0, err
+	}
+	charge, _ := hold.Charge(policy)
+	return charge.Cost, nil
+}
+
+// counting is find for questions that have no answer unless the policy counted the request.
+func (a *Admission) counting(policy string) (*decide.Hold, error) {
+	_, hold, err := a.find(policy)
+	if err == nil && hold == nil {
+		err = fmt.Errorf("%w: %q", ErrNotCounted, policy)
+	}
+	return hold, err
+}
+
 // Reset forgets the caller's use, debt and bans under a policy, as after a good
 // login. If the policy is off or exempts the request, it does nothing.
 func (a *Admission) Reset(policy string) error {
@@ -81,12 +102,9 @@ func (a *Admission) Reset(policy string) error {
 
 // Usage returns the caller's present use of a policy that counted this request.
 func (a *Admission) Usage(policy string) (Stats, error) {
-	_, hold, err := a.find(policy)
+	hold, err := a.counting(policy)
 	if err != nil {
 		return Stats{}, err
-	}
-	if hold == nil {
-		return Stats{}, fmt.Errorf("%w: %q", ErrNotCounted, policy)
 	}
 	stats, err := hold.Stats(context.Background(), policy)
 	return Stats(stats), err

@@ -44,6 +44,8 @@ func TestMistakesAreNamedAndShowNoSecret(t *testing.T) {
 		{args: upstream + "--identity-url http://ann:hunter2@127.0.0.1:1", exit: 2, want: "--identity-url: write it as"},
 		{args: upstream + "--identity-ttl 1m", exit: 2, want: "need --identity-url"},
 		{args: upstream + "--identity-url http://127.0.0.1:1 --identity-header Key:hunter2", exit: 2, want: "name alone"},
+		{args: upstream + "--settle-llm=", exit: 2, want: "--settle-llm is empty"},
+		{args: upstream + "--settle-llm api", exit: 1, want: "no policy of that name with an estimate"},
 		{args: upstream + "--log-json", exit: 0, want: `"msg":"penstock: serving callers"`},
 	} {
 		t.Run(c.want, func(t *testing.T) {

@@ -48,7 +48,7 @@ var ballast = sync.OnceValue(func() []byte {
 func open(s *settings, logger *slog.Logger) (*gateway, error) {
 	ballast()
 	g := &gateway{settings: s, logger: logger}
-	for _, step := range []func() error{g.loadCertificate, g.openEngine, g.openIdentity, g.openOperator, g.openPublic} {
+	for _, step := range []func() error{g.loadCertificate, g.openEngine, g.checkSettleLLM, g.openIdentity, g.openOperator, g.openPublic} {
 		if err := step(); err != nil {
 			g.close()
 			return nil, err
@@ -111,6 +111,21 @@ func checkAnonymous(cfg core.Config) error {
 	defer trial.Close()
 	_, err = driver.NewMount(trial, driver.MountConfig{})
 	return err
+}
+
+func (g *gateway) checkSettleLLM() error {
+	var settling []string
+	for _, policy := range g.engine.Config().Policies {
+		if policy.Estimate.IsSet() {
+			settling = append(settling, policy.Name)
+		}
+	}
+	for _, name := range g.proxy.SettleLLM {
+		if !slices.Contains(settling, name) {
+			return fmt.Errorf("--settle-llm %q: the file has no policy of that name with an estimate; those with one are %q", name, settling)
+		}
+	}
+	return nil
 }
 
 // inGatewayTerms replaces the advice that is meant for a Go program.

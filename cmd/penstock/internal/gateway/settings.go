@@ -85,6 +85,8 @@ func (s *settings) declare(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.lookup.Headers, "identity-header", []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key"}, "the `HEADER` that holds an API key (repeatable)")
 	flags.DurationVar(&s.lookup.TTL, "identity-ttl", time.Minute, "how long an answer of --identity-url is used before it is asked again")
 
+	flags.StringSliceVar(&s.proxy.SettleLLM, "settle-llm", nil, "settle this `POLICY` from the usage in OpenAI's, Anthropic's and Gemini's answers (repeatable)")
+
 	flags.StringVar(&s.redisURL, "redis", "", "`URL` of a Redis to share the counts in, without a password")
 	secretFlag(&s.redisSecret, "redis-url-file", redisURLVariable, "a Redis URL that has a password")
 	flags.StringVar(&s.namespace, "redis-namespace", "gateway", "gateways with the same `NAME` share their counts")
@@ -107,7 +109,7 @@ func (s *settings) check(flags *pflag.FlagSet) error {
 	problems := []error{err, s.jwt.check(), s.checkLookup(flags), s.checkRedis(flags), checkAddress("--listen", &s.listen)}
 	flags.Visit(func(f *pflag.Flag) {
 		// An unset shell variable must not turn off TLS or shared counting unseen.
-		if f.Value.String() == "" {
+		if text := f.Value.String(); text == "" || text == "[]" {
 			problems = append(problems, fmt.Errorf("--%s is empty", f.Name))
 		} else if d, err := flags.GetDuration(f.Name); err == nil && d <= 0 {
 			problems = append(problems, fmt.Errorf("--%s must be above zero", f.Name))
@@ -149,9 +151,6 @@ func (s *settings) checkLookup(flags *pflag.FlagSet) error {
 			return errors.New("--identity-header and --identity-ttl need --identity-url")
 		}
 		return nil
-	}
-	if len(s.lookup.Headers) == 0 {
-		return errors.New("--identity-header is empty")
 	}
 	for i, name := range s.lookup.Headers {
 		name = strings.TrimSpace(name)

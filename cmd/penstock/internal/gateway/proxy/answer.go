@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"io"
 	"maps"
 	"net/http"
@@ -94,6 +95,11 @@ type interim struct {
 
 	mu sync.Mutex
 	w  http.ResponseWriter // nil once the round trip is over
+}
+
+func (i *interim) watch(ctx context.Context) context.Context {
+	i.trace.Got1xxResponse = i.send
+	return httptrace.WithClientTrace(ctx, &i.trace)
 }
 
 func (i *interim) send(status int, header textproto.MIMEHeader) error {

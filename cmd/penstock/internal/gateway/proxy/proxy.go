@@ -8,16 +8,17 @@
 package proxy
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/llm"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/throttled"
 	"github.com/penstock-go/penstock/core"
 )
@@ -35,6 +36,8 @@ type Config struct {
 	RewriteHost bool
 	// UpstreamTimeout is the longest wait for an upstream to begin its answer.
 	UpstreamTimeout time.Duration
+	// SettleLLM names the policies that are settled from the usage in a language model's answer.
+	SettleLLM []string
 }
 
 // Proxy is the handler behind the limiter.
@@ -43,9 +46,9 @@ type Proxy struct {
 	engine *core.Engine
 	logger *slog.Logger
 	// transport speaks HTTP/1.1, and HTTP/2 where TLS offers it. h2c speaks HTTP/2 without TLS.
-	transport, h2c *http.Transport
-	badReports     throttled.Log
-	inputs         atomic.Pointer[inputs]
+	transport, h2c      *http.Transport
+	badReports, noUsage throttled.Log
+	inputs              atomic.Pointer[inputs]
 }
 
 // New returns a Proxy that tells upstreams who is calling as the engine judges it.
@@ -92,12 +95,23 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.body.allowSilence(c.timeouts.Idle)
 	}
 
+	p.forward(w, r, c)
+}
+
+// forward takes a request to its upstream, and the answer back.
+func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, c *call) {
+	ctx, meter := r.Context(), p.meteringFor(r)
+	if meter != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = outlasting(ctx)
+		defer cancel()
+	}
 	hints := &interim{w: w}
-	out := p.outgoing(r, hints)
+	out := p.outgoing(hints.watch(ctx), r, c.upstream)
 	if out.Body != nil {
 		defer out.Body.Close()
 	}
-	response, err := p.transportFor(c, out).RoundTrip(out)
+	response, err := p.send(out, c, meter)
 	hints.stop()
 	if err != nil {
 		p.fail(w, r, err)
@@ -106,12 +120,18 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer response.Body.Close()
 
 	p.applyResets(r, response.Header)
-	defer p.applySettlements(r, response)
-	if response.StatusCode == http.StatusSwitchingProtocols {
+	switch {
+	case response.StatusCode == http.StatusSwitchingProtocols:
 		p.tunnel(w, r, response)
-		return
+	case meter != nil:
+		meter.Receive(response)
+		err = meter.Copy(beginAnswer(w, c, response), response.Body)
+		p.settleUsage(r, response, meter)
+	default:
+		err = copyBody(beginAnswer(w, c, response), response.Body)
 	}
-	if err := copyBody(beginAnswer(w, c, response), response.Body); err != nil {
+	p.applySettlements(r, response)
+	if err != nil {
 		p.breakOff(r, err)
 		return
 	}
@@ -119,11 +139,23 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	sendTrailers(w, response.Trailer)
 }
 
+func (p *Proxy) send(out *http.Request, c *call, meter *metering) (*http.Response, error) {
+	if meter != nil {
+		if err := meter.Ask(out); err != nil {
+			return nil, err
+		}
+	}
+	needsHTTP2 := c.upstream.h2c || c.grpc
+	if needsHTTP2 && c.upstream.scheme == "http" && !wantsWebsocket(out.Header) {
+		return p.h2c.RoundTrip(out)
+	}
+	return p.transport.RoundTrip(out)
+}
+
 // outgoing makes the request for the upstream. Its path and query are those that the limiter read.
-func (p *Proxy) outgoing(in *http.Request, hints *interim) *http.Request {
-	hints.trace.Got1xxResponse = hints.send
-	out := in.WithContext(httptrace.WithClientTrace(in.Context(), &hints.trace))
-	target, upstream := *in.URL, callOf(in).upstream
+func (p *Proxy) outgoing(ctx context.Context, in *http.Request, upstream *upstream) *http.Request {
+	out := in.WithContext(ctx)
+	target := *in.URL
 	target.Scheme, target.Host, target.User = upstream.scheme, upstream.host, nil
 	out.URL = &target
 	out.Header = p.outgoingHeader(in)
@@ -137,14 +169,6 @@ func (p *Proxy) outgoing(in *http.Request, hints *interim) *http.Request {
 		out.Body = &lentBody{body: in.Body}
 	}
 	return out
-}
-
-func (p *Proxy) transportFor(c *call, out *http.Request) http.RoundTripper {
-	needsHTTP2 := c.upstream.h2c || c.grpc
-	if needsHTTP2 && c.upstream.scheme == "http" && !wantsWebsocket(out.Header) {
-		return p.h2c
-	}
-	return p.transport
 }
 
 // lentBody is a request's body in the transport's hands. Closing it only ends the
@@ -168,15 +192,20 @@ func (b *lentBody) Close() error {
 
 // fail answers a request for which the upstream gave no status.
 func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
-	if r.Context().Err() != nil {
+	netErr, _ := errors.AsType[net.Error](err)
+	switch {
+	case r.Context().Err() != nil:
 		// The caller has left. The upstream may have acted, so no status is made up, and the reservations stand.
 		callOf(r).broken = true
-		return
-	}
-	p.logFailure(r, err)
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+	case errors.Is(err, llm.ErrEncoded):
+		WriteProblem(w, http.StatusUnsupportedMediaType, "The request body must have no Content-Encoding.")
+	case errors.Is(err, llm.ErrNotJSON):
+		WriteProblem(w, http.StatusBadRequest, "The request body must be one JSON object, in UTF-8.")
+	case netErr != nil && netErr.Timeout():
+		p.logFailure(r, err)
 		WriteProblem(w, http.StatusGatewayTimeout, "The service did not answer in time.")
-	} else {
+	default:
+		p.logFailure(r, err)
 		WriteProblem(w, http.StatusBadGateway, "The service could not be reached.")
 	}
 }
