@@ -11,7 +11,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -21,12 +20,6 @@ import (
 	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/llm"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/throttled"
 	"github.com/penstock-go/penstock/core"
-)
-
-const (
-	connectTimeout = 10 * time.Second
-	// idlePerUpstream is far above net/http's 2, at which a busy proxy dials for most requests.
-	idlePerUpstream = 1024
 )
 
 // Config says where a Proxy forwards to, and how.
@@ -42,43 +35,22 @@ type Config struct {
 
 // Proxy is the handler behind the limiter.
 type Proxy struct {
-	config Config
-	engine *core.Engine
-	logger *slog.Logger
-	// transport speaks HTTP/1.1, and HTTP/2 where TLS offers it. h2c speaks HTTP/2 without TLS.
-	transport, h2c      *http.Transport
+	config     Config
+	engine     *core.Engine
+	logger     *slog.Logger
+	transports transports
+
 	badReports, noUsage throttled.Log
 	inputs              atomic.Pointer[inputs]
 }
 
 // New returns a Proxy that tells upstreams who is calling as the engine judges it.
 func New(engine *core.Engine, config Config, logger *slog.Logger) *Proxy {
-	p := &Proxy{config: config, engine: engine, logger: logger}
-	p.transport = newTransport(config.UpstreamTimeout)
-	p.h2c = newTransport(config.UpstreamTimeout)
-	p.h2c.Protocols = new(http.Protocols)
-	p.h2c.Protocols.SetUnencryptedHTTP2(true)
-	return p
-}
-
-func newTransport(answerTimeout time.Duration) *http.Transport {
-	return &http.Transport{
-		DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSHandshakeTimeout:   connectTimeout,
-		ResponseHeaderTimeout: answerTimeout,
-		ExpectContinueTimeout: time.Second,
-		IdleConnTimeout:       30 * time.Second,
-		MaxIdleConnsPerHost:   idlePerUpstream,
-		ForceAttemptHTTP2:     true,
-		DisableCompression:    true, // the encoding is between the caller and the upstream
-	}
+	return &Proxy{config: config, engine: engine, logger: logger, transports: newTransports(config)}
 }
 
 // Close closes the idle connections to upstreams.
-func (p *Proxy) Close() {
-	p.transport.CloseIdleConnections()
-	p.h2c.CloseIdleConnections()
-}
+func (p *Proxy) Close() { p.transports.closeIdle() }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if why := ambiguity(r); why != "" {
@@ -145,11 +117,7 @@ func (p *Proxy) send(out *http.Request, c *call, meter *metering) (*http.Respons
 			return nil, err
 		}
 	}
-	needsHTTP2 := c.upstream.h2c || c.grpc
-	if needsHTTP2 && c.upstream.scheme == "http" && !wantsWebsocket(out.Header) {
-		return p.h2c.RoundTrip(out)
-	}
-	return p.transport.RoundTrip(out)
+	return p.transports.choose(c, out).RoundTrip(out)
 }
 
 // outgoing makes the request for the upstream. Its path and query are those that the limiter read.
@@ -169,25 +137,6 @@ func (p *Proxy) outgoing(ctx context.Context, in *http.Request, upstream *upstre
 		out.Body = &lentBody{body: in.Body}
 	}
 	return out
-}
-
-// lentBody is a request's body in the transport's hands. Closing it only ends the
-// loan: closing the server's own body would wait for the caller to send the rest.
-type lentBody struct {
-	body   io.Reader
-	closed atomic.Bool
-}
-
-func (b *lentBody) Read(p []byte) (int, error) {
-	if b.closed.Load() {
-		return 0, http.ErrBodyReadAfterClose
-	}
-	return b.body.Read(p)
-}
-
-func (b *lentBody) Close() error {
-	b.closed.Store(true)
-	return nil
 }
 
 // fail answers a request for which the upstream gave no status.
