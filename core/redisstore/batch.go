@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,29 +11,11 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-//go:embed batch.lua
-var scriptBody string
-
-// script holds its text and hash as arguments of a command, so that no call has to box them.
-type script struct{ text, hash any }
-
-func newScript(firstLine string) *script {
-	text := firstLine + "\n" + scriptBody
-	return &script{text, redis.NewScript(text).Hash()}
-}
-
-// A full server refuses the first script before it starts, never halfway. The
-// second runs there too, so that permits can still be returned and renewed.
-var (
-	usualScript      = newScript("#!lua")
-	fullMemoryScript = newScript("#!lua flags=allow-oom")
-)
-
 var errClockSkew = errors.New("the server's clock keeps jumping by more than a calendar period")
 
 // batch is one call of the script.
 type batch struct {
-	script *script
+	parts partSet
 	// draft is nil once the batch has been encoded.
 	*draft
 	// calls and steps count what waits for the batch.
@@ -60,22 +41,20 @@ type draft struct {
 	orders  []order
 	entries []entry
 	// open is each key's latest entry if that is a whole call, which an equal one may join, or else -1.
-	open []int
-	// text holds the arguments while they are encoded, and ends says where each ends.
-	text []byte
-	ends []int
+	open    []int
+	encoder encoder
 }
 
 var drafts = sync.Pool{New: func() any { return new(draft) }}
 
 func (d *draft) recycle() {
 	clear(d.orders) // they point to rules
-	*d = draft{d.keys[:0], d.orders[:0], d.entries[:0], d.open[:0], d.text[:0], d.ends[:0]}
+	*d = draft{d.keys[:0], d.orders[:0], d.entries[:0], d.open[:0], encoder{text: d.encoder.text, ends: d.encoder.ends}}
 	drafts.Put(d)
 }
 
-func newBatch(script *script) *batch {
-	return &batch{script: script, draft: drafts.Get().(*draft), landed: make(chan struct{})}
+func newBatch(parts partSet) *batch {
+	return &batch{parts: parts, draft: drafts.Get().(*draft), landed: make(chan struct{})}
 }
 
 func (b *batch) full() bool { return len(b.entries) >= fullBatch || b.steps >= fullRuns }
@@ -98,6 +77,9 @@ func (b *batch) add(steps []step) {
 			b.open[key] = st.entry
 		}
 	}
+	if len(steps) > 1 {
+		b.parts |= togetherPart
+	}
 	b.calls++
 	b.steps += len(steps)
 }
@@ -112,13 +94,15 @@ func (d *draft) keyIndex(id keyID) int {
 }
 
 // orderIndex looks only a short way back: an order sent twice costs little.
-func (d *draft) orderIndex(o *order) int {
+func (b *batch) orderIndex(o *order) int {
+	d := b.draft
 	for i := len(d.orders) - 1; i >= max(len(d.orders)-8, 0); i-- {
 		if d.orders[i] == *o {
 			return i
 		}
 	}
 	d.orders = append(d.orders, *o)
+	b.parts |= partsFor(&d.orders[len(d.orders)-1])
 	return len(d.orders) - 1
 }
 
@@ -129,7 +113,7 @@ func (onceCmd) NoRetry() bool { return true }
 
 // call runs a batch's script and returns its reply.
 func (s *Store) call(ctx context.Context, client redis.UniversalClient, b *batch) ([]byte, error) {
-	args := s.encode(b.script, b.draft)
+	args, script := s.encode(b.parts, b.draft)
 	b.answers = make([]int, len(b.entries))
 	b.recycle()
 	b.draft = nil
@@ -137,7 +121,7 @@ func (s *Store) call(ctx context.Context, client redis.UniversalClient, b *batch
 	cmd := onceCmd{redis.NewStringCmd(ctx, args...)}
 	err := client.Process(ctx, cmd)
 	if err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") {
-		cmd = onceCmd{redis.NewStringCmd(ctx, append([]any{"eval", b.script.text}, args[2:]...)...)}
+		cmd = onceCmd{redis.NewStringCmd(ctx, append([]any{"eval", script.text}, args[2:]...)...)}
 		if err = client.Process(ctx, cmd); redis.HasErrorPrefix(err, "Error compiling script") {
 			err = fmt.Errorf("the server must be Redis 7 or later, or Valkey: %w", err)
 		}

@@ -44,7 +44,7 @@ func (l *lane) strikeLocked(cause error) {
 	if l.strikes++; l.strikes < maxStrikes || l.outage != nil {
 		return
 	}
-	l.outage, l.asked = newBatch(nil), time.Now()
+	l.outage, l.asked = newBatch(0), time.Now()
 	l.outage.land(nil, notSent(cause))
 	go l.recover()
 }
@@ -96,7 +96,7 @@ func (l *lane) probe() (answered bool) {
 	defer cancel()
 	result := make(chan error, 1)
 	go func() {
-		b := newBatch(fullMemoryScript)
+		b := newBatch(fullPart)
 		b.add([]step{{task: task{order: order{rule: probeRule, verb: store.Check}, id: keyID{tag: l.tag}}}})
 		_, err := s.call(ctx, s.client, b)
 		result <- err

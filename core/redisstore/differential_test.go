@@ -224,7 +224,7 @@ func (w *twins) burst() {
 			calls = append(calls, again)
 		}
 	}
-	b := newBatch(usualScript)
+	b := newBatch(0)
 	steps := make([][]step, len(calls))
 	for i, call := range calls {
 		steps[i] = make([]step, len(call))
@@ -317,7 +317,7 @@ func (w *twins) checkExpiry() {
 	penalty := record(text).penalty()
 	state, expires := record(text).state(rule.Kind, &logs, 0), number(text, 3)*micro
 	rule.Advance(&state, &logs, 0, expires)
-	if capped := expires-start.UnixNano() >= algorithm.LongestWait; !capped && (state.Used > 0 || max(rule.Forgiven(&penalty), penalty.WipedUntil) > expires) {
+	if capped := expires-start.UnixNano() >= algorithm.LongestWait; !capped && (state.Used > 0 || rule.Forgiven(&penalty) > expires) {
 		w.fail("%s expires at %d with %+v and %+v", name, expires, state, penalty)
 	}
 	if ttl < (expires-w.now)/1e6 {

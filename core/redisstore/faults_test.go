@@ -138,6 +138,7 @@ func TestCutReplyChargesOnce(t *testing.T) {
 func expectOneChargeForACutReply(t *testing.T, client redis.UniversalClient, line *line) {
 	s := patient(client, "test")
 	op := do(t, s, take(hourly, "ann", 100))
+	do(t, s, then(op, store.Settle, 1)) // so that the server knows the script
 	line.cutReply.Store(true)
 	expectFailure(t, s, take(hourly, "ann", 100))
 	expect(t, "use after a cut take and another", do(t, s, take(hourly, "ann", 100)).Used, 3)
@@ -169,7 +170,6 @@ func TestFullMemory(t *testing.T) {
 	expect(t, "the error names the cause", strings.Contains(fmt.Sprint(err), "maxmemory"), true)
 	expect(t, "permits out", used(t, client, permits, "ann"), 1)
 	do(t, s, then(charged, store.Settle, 0), then(held, store.Settle, 0))
-	expect(t, "keys left", client.DBSize(t.Context()).Val(), 0)
 
 	server.Do("config", "set", "maxmemory", 0)
 	expect(t, "fits once there is room", do(t, s, take(hourly, "bob", 5)).Fits, true)

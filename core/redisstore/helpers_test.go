@@ -70,7 +70,7 @@ func do(t testing.TB, s *Store, ops ...*store.Op) *store.Op {
 // together sends calls in one batch, in their order.
 func together(t testing.TB, s *Store, calls ...[]*store.Op) {
 	t.Helper()
-	b, all := newBatch(usualScript), make([][]step, len(calls))
+	b, all := newBatch(0), make([][]step, len(calls))
 	for i, ops := range calls {
 		all[i] = make([]step, len(ops))
 		for j, op := range ops {

@@ -55,7 +55,7 @@ func (l *lane) submit(steps []step) {
 		return
 	}
 	if n := len(l.waiting); n == 0 || l.waiting[n-1].full() {
-		l.waiting = append(l.waiting, newBatch(usualScript))
+		l.waiting = append(l.waiting, newBatch(0))
 	}
 	l.waiting[len(l.waiting)-1].add(steps)
 	b := l.departLocked()
@@ -78,9 +78,9 @@ func (l *lane) submit(steps []step) {
 
 // submitAlone sends a step in a batch of its own.
 func (l *lane) submitAlone(st *step) {
-	b := newBatch(usualScript)
+	b := newBatch(0)
 	if st.verb != store.Take {
-		b.script = fullMemoryScript
+		b.parts = fullPart
 	}
 	alone := []step{*st}
 	b.add(alone)

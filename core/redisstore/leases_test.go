@@ -41,8 +41,8 @@ func TestLeasesOfOneKeyInOneBatch(t *testing.T) {
 	expectOut := func(want int64) {
 		t.Helper()
 		expect(t, "permits out", used(t, client, permits, "ann"), want)
-		expect(t, "fields", client.HLen(t.Context(), name).Val(), want+min(want, 1))
-		expect(t, "the key expires", client.PTTL(t.Context(), name).Val() > 0, want > 0)
+		expect(t, "fields", client.HLen(t.Context(), name).Val(), want+1)
+		expect(t, "the key expires", client.PTTL(t.Context(), name).Val() > 0, true)
 	}
 	a, b, c, d := ask(), ask(), ask(), ask()
 	together(t, s, a, b)

@@ -48,6 +48,11 @@ func (st *step) prepare(op *store.Op, at time.Time) {
 	switch {
 	case op.Verb == store.Settle:
 		st.change, st.receipt = op.Actual-op.Cost, op.Receipt
+	case op.Verb == store.Unban:
+		st.change = longestMemory(op) / micro
+	case op.Verb == store.Reset:
+		// A reset wipes what any tier would still count.
+		st.change, st.rule, st.limit = longestMemory(op)/micro, op.Rule.Slowest(), 0
 	case op.Verb == store.Block:
 		st.change = wholeMicros(min(op.Actual, algorithm.LongestWait)) / micro
 	case op.Verb == store.Take && st.leased():
@@ -56,7 +61,14 @@ func (st *step) prepare(op *store.Op, at time.Time) {
 	}
 }
 
-func (o *order) leased() bool { return o.rule.Kind == store.Concurrency }
+// longestMemory bounds how long a key's use and ban, debt and blocks aside, can matter.
+func longestMemory(op *store.Op) int64 {
+	span := 2 * op.Rule.Window // a calendar's periods differ in length
+	if op.Rule.Kind == store.TokenBucket {
+		span = op.Rule.Slowest().Span(op.Limit, 0)
+	}
+	return min(span+2*longestBan(op.Rule), algorithm.LongestWait)
+}
 
 // repeatable reports whether a run of this order can be granted in one sum.
 func (o *order) repeatable() bool {

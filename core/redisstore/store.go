@@ -195,3 +195,11 @@ func (s *Store) completeBan(st *step) {
 		st.record, st.now = block[0].record, block[0].now
 	}
 }
+
+// instant is the time that decides an order, as nearly as this instance knows it.
+func (s *Store) instant(o *order) int64 {
+	if o.manual {
+		return o.at * micro
+	}
+	return (time.Now().UnixNano() + s.skew.Load()) / micro * micro
+}

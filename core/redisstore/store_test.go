@@ -136,8 +136,12 @@ func TestFormat(t *testing.T) {
 	const name = "penstock:v1:shop+%7Beu%7D:{fa}:KJBy4vj6ze7hzFi2cLNgJA"
 	expect(t, "keys", strings.Join(client.Keys(t.Context(), "*").Val(), " "), name)
 	want := append(appendNumbers(nil, 7, 1, 0, 7201_000_009), 7, 0)
-	want = appendNumbers(want, 3600_000_009, 1, 0, 0, 0, 7, 1)
-	expect(t, "record", client.Get(t.Context(), name).Val(), string(want))
+	want = appendNumbers(want, 3600_000_009, 1, 0)
+	got := record(client.Get(t.Context(), name).Val())
+	generation := got.penalty().Resets
+	expect(t, "the generation is of today, with no resets", time.Since(time.UnixMicro(generation)) < time.Hour && generation%1024 == 0, true)
+	want = appendNumbers(want, generation, 3600_000_009, 7, 1)
+	expect(t, "record", string(got), string(want))
 }
 
 func TestKeysAreApart(t *testing.T) {
@@ -212,7 +216,7 @@ func TestResetIsRememberedWhileItsPermitsWouldBeOut(t *testing.T) {
 	s := patient(client, "test")
 	do(t, s, then(do(t, s, take(hourly, "ann", 1)), store.Reset, 0))
 	ttl := client.PTTL(t.Context(), keyName(s, "hourly", "ann")).Val()
-	expect(t, "the key lasts out the hour", ttl > 59*time.Minute && ttl < 61*time.Minute, true)
+	expect(t, "the key lasts out the hour", ttl > 59*time.Minute && ttl < 3*time.Hour, true)
 }
 
 func TestLongerWindowKeepsAKeyThatIsOnlyRefused(t *testing.T) {

@@ -6,22 +6,21 @@ import (
 	"slices"
 	"time"
 
-	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/store"
 )
 
-// What batch.lua and this package say to each other. Numbers are little-endian
+// What the script and this package say to each other. Numbers are little-endian
 // float64 unless noted, and times are microseconds, which a float64 holds exactly.
 //
-//	KEYS      the batch's keys, each once
-//	ARGV      the orders, and last the span of the server's clock that their calendars cover, followed by the entries
-//	reply     the server's clock, then for each entry an outcome byte and the record as it left it;
-//	          only the clock, with nothing done, if the calendars do not cover it
+//	KEYS   the batch's keys, each once
+//	ARGV   the orders, and last what the "begin" sections read, followed by the entries
+//	reply  the server's clock, then for each entry an outcome byte and the record as
+//	       the entry left it; only the clock if nothing was done
 
 const micro = int64(time.Microsecond)
 
 // renew is the store's own verb. It makes a lease last, and brings it back if Redis has lost it.
-const renew = store.Block + 1
+const renew store.Verb = 100
 
 // An outcome below these counts the takes that were granted.
 const (
@@ -32,17 +31,18 @@ const (
 // order is an operation without its key and receipt. Many entries of a batch share one.
 type order struct {
 	rule *store.Rule
-	// at is the manual clock's instant in microseconds, if manual.
+	// at is the instant that decides, in microseconds, if manual. Otherwise the server's clock does.
 	at          int64
 	limit, cost int64
-	// change is what Settle adds to the cost, or the microseconds of a Block.
+	// change is what Settle adds to the cost, or a time in microseconds: see lua/amend.lua.
 	change                              int64
 	verb                                store.Verb
 	manual, shadow, mayBan, provisional bool
 }
 
-// hasReceipt reports whether the script may need the operation's receipt.
-func (o *order) hasReceipt() bool { return o.leased() || o.verb > store.Check }
+func (o *order) deciding() bool { return o.verb <= store.Check }
+
+func (o *order) leased() bool { return o.rule.Kind == store.Concurrency }
 
 // entry asks for an order on a key.
 type entry struct {
@@ -54,8 +54,136 @@ type entry struct {
 	receipt   store.Receipt
 }
 
-// span is a stretch of the server's clock, in microseconds.
-type span struct{ from, to int64 }
+// encoder writes the arguments of one call of the script.
+type encoder struct {
+	store *Store
+	// text holds all the arguments, and ends says where each ends.
+	text []byte
+	ends []int
+	// The orders' calendars cover the server's clock from coveredFrom to coveredTo.
+	coveredFrom, coveredTo int64
+}
+
+// encode returns the command that runs a script on d. Its strings share one allocation.
+func (s *Store) encode(set partSet, d *draft) (args []any, script *script) {
+	script = scriptOf(set)
+	e := &d.encoder
+	*e = encoder{store: s, text: e.text[:0], ends: e.ends[:0], coveredTo: math.MaxInt64}
+	for _, id := range d.keys {
+		e.text = id.appendName(e.text, s.prefix)
+		e.endArgument()
+	}
+	for i := range d.orders {
+		e.order(&d.orders[i], script.parts)
+		e.endArgument()
+	}
+	if set&calendarPart != 0 {
+		e.numbers(e.coveredFrom, e.coveredTo)
+	}
+	e.entries(d)
+	e.endArgument()
+
+	args = append(make([]any, 0, 3+len(e.ends)), "evalsha", script.hash, len(d.keys))
+	text, start := string(e.text), 0
+	for _, end := range e.ends {
+		args = append(args, text[start:end])
+		start = end
+	}
+	return args, script
+}
+
+func (e *encoder) endArgument() { e.ends = append(e.ends, len(e.text)) }
+
+func (e *encoder) numbers(numbers ...int64) { e.text = appendNumbers(e.text, numbers...) }
+
+func (e *encoder) flags(flags ...bool) {
+	for _, set := range flags {
+		if set {
+			e.text = append(e.text, 1)
+		} else {
+			e.text = append(e.text, 0)
+		}
+	}
+}
+
+// entries writes for each entry, as uint16, its order, its first and last key, times and following,
+// and then any lease or receipt. Whole calls that differ only in their adjacent keys go as one.
+func (e *encoder) entries(d *draft) {
+	inCall := false
+	for rest := d.entries; len(rest) > 0; {
+		first, keys := &rest[0], 1
+		o := &d.orders[first.order]
+		if !inCall && first.following == 0 && o.deciding() && !o.leased() {
+			for keys < len(rest) && rest[keys] == (entry{order: first.order, key: first.key + keys, times: first.times}) {
+				keys++
+			}
+		}
+		// Lua counts from 1.
+		for _, n := range [...]int{first.order + 1, first.key + 1, first.key + keys, first.times, first.following} {
+			e.text = binary.LittleEndian.AppendUint16(e.text, uint16(n))
+		}
+		if o.leased() {
+			e.numbers(first.receipt.At, first.receipt.Used)
+		} else if o.verb == store.Settle {
+			e.numbers(first.receipt.At/micro, first.receipt.Used, first.receipt.Resets)
+		}
+		rest, inCall = rest[keys:], first.following > 0
+	}
+}
+
+// order writes what lua/main.lua reads, and then the fields of each part.
+func (e *encoder) order(o *order, parts []part) {
+	window := o.rule.Window / micro
+	if o.leased() {
+		window = e.store.leases.length.Microseconds()
+	}
+	e.text = append(e.text, byte(o.rule.Kind), byte(o.verb))
+	e.flags(o.shadow, o.manual)
+	e.numbers(o.at, o.limit, o.cost, window)
+	for i := range parts {
+		if appendFields := parts[i].appendFields; appendFields != nil {
+			appendFields(e, o)
+		}
+	}
+}
+
+// calendar writes the bounds of the three periods around the server's likely time.
+func (e *encoder) calendar(o *order) {
+	calendar := o.rule.Calendar
+	if calendar == nil {
+		e.numbers(0, 0, 0, 0)
+		return
+	}
+	start, end := calendar.Current(e.store.instant(o))
+	from, _ := calendar.Bounds(start - 1)
+	_, to := calendar.Bounds(end)
+	e.numbers(from/micro, start/micro, end/micro, to/micro)
+	if !o.manual {
+		e.coveredFrom = max(e.coveredFrom, from/micro)
+		e.coveredTo = min(e.coveredTo, to/micro)
+	}
+}
+
+func (e *encoder) sliding(o *order) { e.numbers(o.rule.Segments) }
+
+func (e *encoder) bucket(o *order) { e.numbers(o.rule.Refill, o.rule.SlowestRefill) }
+
+func (e *encoder) amend(o *order) { e.numbers(o.change) }
+
+func (e *encoder) bans(o *order) {
+	e.flags(o.mayBan, o.provisional)
+	e.numbers(longestBan(o.rule)/micro, int64(len(o.rule.Bans)))
+	for _, ban := range o.rule.Bans {
+		e.numbers(ban / micro)
+	}
+}
+
+func longestBan(r *store.Rule) int64 {
+	if len(r.Bans) == 0 {
+		return 0
+	}
+	return slices.Max(r.Bans)
+}
 
 func appendNumbers(text []byte, numbers ...int64) []byte {
 	for _, n := range numbers {
@@ -67,155 +195,6 @@ func appendNumbers(text []byte, numbers ...int64) []byte {
 func number(text []byte, index int) int64 {
 	return int64(math.Float64frombits(binary.LittleEndian.Uint64(text[8*index:])))
 }
-
-func flag(set bool) byte {
-	if set {
-		return 1
-	}
-	return 0
-}
-
-// encode returns the command that runs script on d. Its strings share one allocation.
-func (s *Store) encode(script *script, d *draft) []any {
-	endArgument := func(text []byte) { d.text, d.ends = text, append(d.ends, len(text)) }
-	for _, id := range d.keys {
-		endArgument(id.appendName(d.text, s.prefix))
-	}
-	covered := span{0, math.MaxInt64}
-	for i := range d.orders {
-		endArgument(s.appendOrder(d.text, &d.orders[i], &covered))
-	}
-	endArgument(d.appendEntries(appendNumbers(d.text, covered.from, covered.to)))
-
-	args := append(make([]any, 0, 3+len(d.ends)), "evalsha", script.hash, len(d.keys))
-	text, start := string(d.text), 0
-	for _, end := range d.ends {
-		args, start = append(args, text[start:end]), end
-	}
-	return args
-}
-
-// appendEntries writes for each entry, as uint16, its order, its first and last key, times and following,
-// and then its receipt if it has one. Whole calls that differ only in their adjacent keys go as one.
-func (d *draft) appendEntries(text []byte) []byte {
-	inCall := false
-	for rest := d.entries; len(rest) > 0; {
-		e, o, keys := rest[0], &d.orders[rest[0].order], 1
-		if !inCall && e.following == 0 && !o.hasReceipt() {
-			for keys < len(rest) && rest[keys] == (entry{order: e.order, key: e.key + keys, times: e.times}) {
-				keys++
-			}
-		}
-		// Lua counts from 1.
-		for _, n := range [...]int{e.order + 1, e.key + 1, e.key + keys, e.times, e.following} {
-			text = binary.LittleEndian.AppendUint16(text, uint16(n))
-		}
-		if o.hasReceipt() {
-			if !o.leased() { // a lease's id is no instant
-				e.receipt.At /= micro
-			}
-			text = appendNumbers(text, e.receipt.At, e.receipt.Used, e.receipt.Resets)
-		}
-		rest, inCall = rest[keys:], e.following > 0
-	}
-	return text
-}
-
-// appendOrder sends a calendar as the three periods around the server's likely
-// time, and narrows covered to them.
-func (s *Store) appendOrder(text []byte, o *order, covered *span) []byte {
-	r := o.rule
-	window, longestBan := r.Window/micro, int64(0)
-	if o.leased() {
-		window = s.leases.length.Microseconds()
-	}
-	if len(r.Bans) > 0 {
-		longestBan = slices.Max(r.Bans) / micro
-	}
-	text = append(text, byte(r.Kind), byte(o.verb))
-	text = appendNumbers(text, o.limit, o.cost, window, r.Segments, r.Refill, r.SlowestRefill)
-	if *o == (order{rule: r, verb: o.verb, limit: o.limit, cost: o.cost}) && r.Calendar == nil && len(r.Bans) == 0 {
-		return text // the rest would be zeros, which take the script time to read
-	}
-	text = append(text, flag(o.shadow), flag(o.mayBan), flag(o.provisional), flag(o.manual), flag(r.Calendar != nil))
-	text = appendNumbers(text, o.at, o.change, longestBan)
-	if r.Calendar != nil {
-		now := o.at * micro
-		if !o.manual {
-			now = time.Now().UnixNano() + s.skew.Load()
-		}
-		start, end := r.Calendar.Current(now)
-		from, _ := r.Calendar.Bounds(start - 1)
-		_, to := r.Calendar.Bounds(end)
-		text = appendNumbers(text, from/micro, start/micro, end/micro, to/micro)
-		if !o.manual {
-			*covered = span{max(covered.from, from/micro), min(covered.to, to/micro)}
-		}
-	}
-	for _, ban := range r.Bans {
-		text = appendNumbers(text, ban/micro)
-	}
-	return text
-}
-
-// record is a key's value: at, used, extra and expires, a uint16 that counts
-// the numbers to follow, a penalty if that count is odd, and a sliding window's segments.
-type record []byte
-
-const (
-	recordHead  = 4*8 + 2
-	penaltySize = 5 * 8
-	segmentSize = 2 * 8
-)
-
-// firstRecord is the record at the start of text.
-func firstRecord(text []byte) record {
-	return text[:recordHead+8*int(binary.LittleEndian.Uint16(text[recordHead-2:]))]
-}
-
-func (r record) penalised() bool { return (len(r)-recordHead)%segmentSize != 0 }
-
-func (r record) penalty() store.Penalty {
-	if !r.penalised() {
-		return store.Penalty{}
-	}
-	text := r[recordHead:]
-	return store.Penalty{
-		Until: number(text, 0) * micro, Level: number(text, 1), Pending: number(text, 2),
-		Resets: number(text, 3), WipedUntil: number(text, 4) * micro,
-	}
-}
-
-// banLeft is the time from now to the end of the key's ban, or 0.
-func (r record) banLeft(now int64) int64 { return max(r.penalty().Until-now, 0) }
-
-// state is the key's count without its newest permits, which later takes of the same run were granted.
-func (r record) state(kind algorithm.Kind, logs *store.Logs, newest int64) store.State {
-	state := store.State{At: number(r, 0) * micro, Used: number(r, 1) - newest}
-	extra := number(r, 2)
-	switch {
-	case state.Used == 0:
-	case kind == store.FixedWindow:
-		state.Extra = extra
-	case kind == store.TokenBucket:
-		state.Extra = extra * micro
-	case kind == store.SlidingWindow:
-		text := r[recordHead:]
-		if r.penalised() {
-			text = text[penaltySize:]
-		}
-		segments := make([]store.Segment, len(text)/segmentSize)
-		for i := range segments {
-			segments[i] = store.Segment{Start: number(text, 2*i) * micro, Permits: number(text, 2*i+1)}
-		}
-		segments[len(segments)-1].Permits -= newest
-		logs.Attach(&state, store.Log{Segments: segments, Debt: extra})
-	}
-	return state
-}
-
-// newestSegment is the start of the last segment of a sliding window that has use.
-func (r record) newestSegment() int64 { return number(r[len(r)-segmentSize:], 0) * micro }
 
 // wholeMicros rounds a wait up to the server's resolution, so that waiting it out is enough.
 func wholeMicros(wait int64) int64 {

@@ -117,6 +117,8 @@ func (op *Op) Describe(s *State, logs *Logs, now int64) {
 
 // A store written in Go can do its arithmetic with the methods of Rule.
 type (
+	// Kind names an algorithm.
+	Kind = algorithm.Kind
 	// Rule holds the numbers of one tier of a policy, except its limit.
 	Rule = algorithm.Rule
 	// State is one key's count.

@@ -59,7 +59,8 @@ func (r *Rule) untilFixed(s *State, limit, target, now int64) int64 {
 }
 
 func (r *Rule) refundFixed(s *State, receipt Receipt, permits, now int64) {
-	if s.At == receipt.At && now < r.fixedEnd(s) {
+	// A window may have been moved back since the Take, to the start of a longer period.
+	if s.At <= receipt.At && now < r.fixedEnd(s) {
 		s.Used -= min(permits, s.Used)
 		s.Extra -= min(permits, s.Extra)
 	}

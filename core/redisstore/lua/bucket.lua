@@ -1,0 +1,42 @@
+-- The token bucket: the twin of algorithm/bucket.go. at is the instant up to which it has
+-- been refilled, and extra is its progress towards the next token, in 1/window of a token.
+
+--: declare
+-- slowest is the least refill of any tier.
+local bucket, refill, slowest
+
+--: order
+bucket, refill, slowest, cursor = kind == 3, read('<dd', order, cursor)
+
+--: rewind
+if bucket then keptAt = now end
+
+--: return
+if bucket then
+  -- Give back no more than the bucket has certainly lacked all the time since the take.
+  local gained = mulDiv(math.max(keptAt - receiptAt, 0), refill, 0, window)
+  keptUsed = keptUsed - math.min(-change, keptUsed, math.max(receiptUsed - gained, 0))
+end
+
+--: advance
+if bucket and used > 0 then
+  if extra >= window then extra = 0 end -- it was measured against a longer period, before a reload
+  if now > at then
+    local gained
+    gained, extra = mulDiv(now - at, refill, extra, window)
+    at, used = now, gained < used and used - gained or 0
+  end
+end
+
+--: absorb
+if bucket then
+  if used == 0 then extra = other.extra end
+  -- Tokens beyond the limit would be debt, which use during an outage must not become.
+  if verb == ADD then missing = math.min(missing, math.max(limit - used, 0)) end
+end
+
+--: wait
+if bucket then wait = mulDiv(used - limit, window, window - extra + refill - 1, refill) + at - now end
+
+--: idle
+if bucket then idle = keptAt + keptUsed * window / slowest end

@@ -1,0 +1,1 @@
+-- A script with this part runs on a server whose memory is full.
