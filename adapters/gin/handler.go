@@ -38,7 +38,7 @@ func keptBody(c *gin.Context) []byte {
 
 func handler(m *mount) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		x := exchanges.Enter(c, c, c.Request)
+		x := exchanges.Enter(c, c, c.Writer, c.Request)
 		defer x.Leave()
 		outcome := m.Decide(&x.Exchange, x)
 		switch {
@@ -47,10 +47,10 @@ func handler(m *mount) gin.HandlerFunc {
 		case outcome == driver.Refused && m.Reject != nil:
 			c.Abort()
 			c.Status(x.Status())
-			m.Reject(c, x.Reject(c.Writer))
+			m.Reject(c, x.Reject())
 		default:
 			c.Abort()
-			x.Respond(c.Writer)
+			x.Respond()
 		}
 	}
 }

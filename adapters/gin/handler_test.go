@@ -35,7 +35,8 @@ func TestBodyBoundEarlierIsStillSeen(t *testing.T) {
 
 func TestErrorAnsweredFurtherOutCounts(t *testing.T) {
 	answerErrors := func(c *gin.Context) {
-		if c.Next(); len(c.Errors) > 0 {
+		c.Next()
+		if len(c.Errors) > 0 {
 			c.String(http.StatusUnauthorized, "no")
 		}
 	}

@@ -1,47 +1,39 @@
 package kit
 
 import (
-	"slices"
-	"sync"
-	"weak"
+	"sync/atomic"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
-// identifier is the function that tells one engine who is calling.
+// identifier is a function that tells one engine who is calling.
 type identifier[C any] struct {
 	engine   *core.Engine
 	identify func(C) core.Identity
 }
 
-// offers holds the identifier of each Middleware, for a later Require to
-// inherit. They are held weakly, so that no engine is kept alive from here.
-var offers struct {
-	sync.Mutex
-	// Each gives an *identifier[C] of some C, or nil once that is collected.
-	list []func() any
+// lenders is what an engine keeps of the identity functions of its Middlewares in one
+// framework. A Require that has no function of its own borrows one of them.
+type lenders[C any] struct {
+	latest atomic.Pointer[identifier[C]]
+	// several says that there is more than one function, and borrowed that some Require borrows.
+	several, borrowed atomic.Bool
 }
 
-func offer[C any](id *identifier[C]) {
-	pointer := weak.Make(id)
-	offers.Lock()
-	defer offers.Unlock()
-	offers.list = slices.DeleteFunc(offers.list, func(get func() any) bool { return get() == nil })
-	offers.list = append(offers.list, func() any {
-		if live := pointer.Value(); live != nil {
-			return live
-		}
-		return nil
-	})
+type lendersKey[C any] struct{}
+
+func lendersOf[C any](engine *core.Engine) *lenders[C] {
+	shared, _ := driver.Shared(engine).LoadOrStore(lendersKey[C]{}, new(lenders[C]))
+	return shared.(*lenders[C])
 }
 
-func latestOffer[C any](engine *core.Engine) *identifier[C] {
-	offers.Lock()
-	defer offers.Unlock()
-	for _, get := range slices.Backward(offers.list) {
-		if id, ok := get().(*identifier[C]); ok && id.engine == engine {
-			return id
-		}
+func (l *lenders[C]) add(id *identifier[C]) {
+	earlier := l.latest.Swap(id)
+	if earlier != nil {
+		l.several.Store(true)
 	}
-	return nil
 }
+
+// areAmbiguous reports whether a Require must be told which function to borrow.
+func (l *lenders[C]) areAmbiguous() bool { return l.several.Load() && l.borrowed.Load() }

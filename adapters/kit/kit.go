@@ -37,6 +37,7 @@ type Mount[C, R any] struct {
 	engine     *core.Engine
 	driver     *driver.Mount
 	identifier *identifier[C]
+	lenders    *lenders[C]
 	// lends is set for a Middleware with an identity function, which a Require further in may use.
 	lends bool
 	// borrowing is set for a Require without an identity function. It returns
@@ -51,7 +52,7 @@ func Middleware[C, R any, O ~func(*Options[C, R])](engine *core.Engine, opts []O
 	m.register(config)
 	if m.identifier != nil {
 		m.lends = true
-		offer(m.identifier)
+		m.lenders.add(m.identifier)
 	}
 	return m
 }
@@ -75,13 +76,16 @@ func Require[C, R any, O ~func(*Options[C, R])](engine *core.Engine, policy stri
 		m.register(config)
 		return m
 	}
-	m.identifier = latestOffer[C](engine)
+	m.identifier = m.lenders.latest.Load()
+	m.lenders.borrowed.Store(true)
 	m.register(config)
 	// With net/http the routes are made before the Middleware that goes around
 	// them, so an identity function may turn up only with the first request.
 	m.borrowing = sync.OnceValue(func() *driver.Mount {
 		config.Identity = true
-		return mustMount(engine, config)
+		twin := mustMount(engine, config)
+		twin.SetPlaces(0) // its places are those of the first
+		return twin
 	})
 	return m
 }
@@ -94,7 +98,7 @@ func newMount[C, R any, O ~func(*Options[C, R])](engine *core.Engine, opts []O) 
 	for _, set := range opts {
 		set(&options)
 	}
-	m := &Mount[C, R]{Reject: options.Reject, engine: engine}
+	m := &Mount[C, R]{Reject: options.Reject, engine: engine, lenders: lendersOf[C](engine)}
 	if options.Identity != nil {
 		m.identifier = &identifier[C]{engine, options.Identity}
 	}
@@ -114,8 +118,18 @@ func mustMount(engine *core.Engine, config driver.MountConfig) *driver.Mount {
 	return mount
 }
 
-// Repeat says that the mount stands in one more place, so that a request may pass it twice.
-func (m *Mount[C, R]) Repeat() { m.driver.Repeat() }
+// SetPlaces says in how many places the mount stands, which is one until then. It is for
+// middleware that is made first and applied afterwards. To say two for any more is enough.
+func (m *Mount[C, R]) SetPlaces(n int) { m.driver.SetPlaces(n) }
+
+// Alone reports whether no request can pass another of the engine's mounts, or this one twice.
+func (m *Mount[C, R]) Alone() bool { return m.driver.Alone() }
+
+// NeedsTrail reports whether a request that the mount has admitted would be decided
+// wrongly later, or its handler lack its admission, if its Exchange were lost.
+func (m *Mount[C, R]) NeedsTrail(x *Exchange[C]) bool {
+	return x.NeedsTrail() || (m.lends && m.lenders.areAmbiguous())
+}
 
 // Request is an adapter's view of a request.
 type Request interface {

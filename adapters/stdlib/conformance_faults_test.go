@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -87,9 +88,20 @@ var faults = []struct {
 		http.Error(w, recorded.Body.String(), recorded.Code)
 	}},
 	{"forgets what it has charged", "mounts/Middleware mounted twice", func(limit func(http.Handler) http.Handler, next http.Handler, w http.ResponseWriter, r *http.Request) {
-		limit(next).ServeHTTP(w, r.WithContext(context.Background()))
+		apart := ownHeader{w, make(http.Header)}
+		limit(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			maps.Copy(w.Header(), apart.header)
+			next.ServeHTTP(w, r)
+		})).ServeHTTP(apart, r.WithContext(context.Background()))
 	}},
 }
+
+type ownHeader struct {
+	http.ResponseWriter
+	header http.Header
+}
+
+func (w ownHeader) Header() http.Header { return w.header }
 
 // unwatched gives the handler a writer that the limiter has not wrapped.
 func unwatched(limit func(http.Handler) http.Handler, next http.Handler, w http.ResponseWriter, r *http.Request) {

@@ -20,7 +20,8 @@ type trickle struct {
 }
 
 func (t *trickle) Read(p []byte) (int, error) {
-	if t.given++; t.given == 1000 {
+	t.given++
+	if t.given == 1000 {
 		t.midway()
 	}
 	return t.source.Read(p[:1])

@@ -2,7 +2,7 @@ package httplimit
 
 import (
 	"net/http"
-	"sync/atomic"
+	"sync"
 
 	"github.com/penstock-go/penstock/adapters/kit/httpkit"
 	"github.com/penstock-go/penstock/core"
@@ -16,11 +16,16 @@ func From(r *http.Request) *core.Admission { return httpkit.From(r) }
 var exchanges httpkit.Exchanges[*http.Request]
 
 func handler(m *mount) func(http.Handler) http.Handler {
-	var wrapped atomic.Int32
+	m.SetPlaces(0)
+	var mu sync.Mutex
+	places := 0
 	return func(next http.Handler) http.Handler {
-		// Some routers wrap anew for each request, and the engine need hear of it only once.
-		if wrapped.Load() < 2 && wrapped.Add(1) == 2 {
-			m.Repeat()
+		// Some routers wrap anew for each request, and the engine need only know of more than one place.
+		mu.Lock()
+		defer mu.Unlock()
+		if places < 2 {
+			places++
+			m.SetPlaces(places)
 		}
 		return &limited{m, next}
 	}
@@ -32,21 +37,27 @@ type limited struct {
 }
 
 func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	x := exchanges.Enter(nil, r, r)
+	// Later mounts find the exchange by the response's header, which wrapped writers share.
+	// A few have one of their own, so what must not be missed also goes into a trail.
+	var key any
+	if !l.Alone() {
+		key = w.Header()
+	}
+	x := exchanges.Enter(key, r, w, r)
 	defer x.Leave()
 	outcome := l.Decide(&x.Exchange, x)
 	if outcome == driver.Refused && l.Reject != nil {
-		l.reject(w, r, x.Reject(w))
+		l.reject(w, r, x.Reject())
 		return
 	}
 	if outcome != driver.Admitted {
-		x.Respond(w)
+		x.Respond()
 		return
 	}
 
 	x.SetHeaders(w.Header())
 	onward := r
-	if x.NeedsTrail() {
+	if l.NeedsTrail(&x.Exchange) {
 		onward = x.WithTrail()
 		defer copyBack(r, onward)
 	}

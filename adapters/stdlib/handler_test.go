@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	"github.com/penstock-go/penstock/adapters/internal/adaptertest"
 	"github.com/penstock-go/penstock/core"
@@ -69,4 +70,70 @@ func TestLimitsHoldInsideStripPrefix(t *testing.T) {
 		adaptertest.Expect(t, h, "/api/items/7?x=1", "", http.StatusOK)
 		adaptertest.Expect(t, h, "/api/%69tems/8", "", http.StatusTooManyRequests)
 	}
+}
+
+func TestRequireElsewhereCostsNoAllocations(t *testing.T) {
+	t.Run("only constructed", func(t *testing.T) {
+		adaptertest.Allocations(t, 0, func(e *core.Engine) func() {
+			_ = Require(e, "p")
+			return adaptertest.Serving(Middleware(e)(silent))
+		})
+	})
+	for _, path := range []string{"/other", "/"} {
+		t.Run("with another policy, guarding "+path, func(t *testing.T) {
+			adaptertest.Allocations(t, 0, func(e *core.Engine) func() {
+				config := e.Config()
+				config.Policies = append(config.Policies, core.Policy{Name: "q", Algorithm: core.FixedWindow{Limit: 1e9, Window: time.Hour}, Advertise: core.AdvertiseNever})
+				if err := e.Reload(config); err != nil {
+					t.Fatal(err)
+				}
+				guarded := Require(e, "q")(silent)
+				return adaptertest.Serving(Middleware(e)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if r.URL.Path == path {
+						guarded.ServeHTTP(w, r)
+					}
+				})))
+			})
+		})
+	}
+}
+
+// http.TimeoutHandler gives the handlers inside it a header of their own, by which no exchange is found.
+func TestMountsAgreeAcrossATimeoutHandler(t *testing.T) {
+	apart := func(h http.Handler) http.Handler { return http.TimeoutHandler(h, time.Minute, "") }
+	byPath := WithIdentity(func(r *http.Request) core.Identity { return core.Identity{User: r.URL.Path} })
+	unbound := func(c *core.Config, _ *core.Policy) { c.Global = nil }
+	for name, build := range map[string]func() http.Handler{
+		"a shared policy": func() http.Handler {
+			engine := adaptertest.Engine(t, 1, nil)
+			return Middleware(engine, byPath)(apart(Require(engine, "p")(silent)))
+		},
+		"an identity function that is made later": func() http.Handler {
+			engine := adaptertest.Engine(t, 1, unbound)
+			route := Require(engine, "p")(silent)
+			return Middleware(engine, byPath)(apart(route))
+		},
+		"one of two identity functions": func() http.Handler {
+			engine := adaptertest.Engine(t, 1, unbound)
+			limit := Middleware(engine, byPath)
+			_ = Middleware(engine, WithIdentity(func(*http.Request) core.Identity { return core.Identity{} }))
+			return limit(apart(Require(engine, "p")(silent)))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := build()
+			adaptertest.Expect(t, h, "/ann", "", http.StatusOK)
+			adaptertest.Expect(t, h, "/bob", "", http.StatusOK)
+			adaptertest.Expect(t, h, "/ann", "", http.StatusTooManyRequests)
+		})
+	}
+}
+
+// gorilla/mux applies middleware only once a request has matched its route.
+func TestRequireAppliedDuringTheRequestChargesOnce(t *testing.T) {
+	engine := adaptertest.Engine(t, 1, nil)
+	require := Require(engine, "p")
+	h := Middleware(engine)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { require(silent).ServeHTTP(w, r) }))
+	adaptertest.Expect(t, h, "/", "", http.StatusOK)
+	adaptertest.Expect(t, h, "/", "", http.StatusTooManyRequests)
 }

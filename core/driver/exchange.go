@@ -2,10 +2,12 @@ package driver
 
 import (
 	"net/http"
+	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/internal/bodyfield"
 	"github.com/penstock-go/penstock/core/internal/decide"
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/reply"
@@ -104,6 +106,14 @@ func (x *Exchange) Waited() time.Duration { return x.decision.Waiter.Waited() }
 
 // Route is the narrowest pattern that the request matches, or "". It needs the Request to be still valid.
 func (x *Exchange) Route() string { return x.reader.Route() }
+
+// ClientAddr is the client's address, or the zero Addr for a unix socket. It may
+// be called from the Request's Body, and needs the Request to be still valid.
+func (x *Exchange) ClientAddr() netip.Addr { return x.reader.Addr() }
+
+// BodyError is an error that a Request's Body can return to choose the response:
+// its Status, and its Detail for the client.
+type BodyError = bodyfield.Error
 
 // Admission is what the handler may be given, or nil. Every method of a nil Admission returns an error.
 func (x *Exchange) Admission() *core.Admission { return x.admission }

@@ -8,7 +8,6 @@ package driver
 
 import (
 	"sync"
-	"sync/atomic"
 
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/internal/decide"
@@ -50,11 +49,10 @@ type Mount struct {
 	engine    internals
 	reading   request.Mount
 	admission bool
-	// places counts the places where any of the engine's mounts stand.
-	places *atomic.Int64
+	places    *places
+	// placed and counted are the mount's own part of the census. The lock of places guards them.
+	placed, counted int
 }
-
-type placesKey struct{}
 
 // NewMount registers a mount with an engine, or returns a *core.ConfigError if the
 // config in force needs what the mount lacks. From then on, the engine refuses a
@@ -66,11 +64,7 @@ func NewMount(engine *core.Engine, config MountConfig) (*Mount, error) {
 	if err != nil {
 		return nil, err
 	}
-	places, _ := m.engine.Shared().LoadOrStore(placesKey{}, new(atomic.Int64))
-	m.places = places.(*atomic.Int64)
-	m.places.Add(1)
+	m.places = placesOf(m.engine)
+	m.SetPlaces(1)
 	return m, nil
 }
-
-// Repeat says that the mount stands in one more place, so that a request may pass it twice.
-func (m *Mount) Repeat() { m.places.Add(1) }

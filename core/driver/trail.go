@@ -19,9 +19,23 @@ type Trail struct {
 	first   [1]decide.Charge // spares the usual single policy an allocation
 }
 
-// NeedsTrail reports whether anything could have a use for the Trail of an Admitted request.
+// NeedsTrail reports whether an Admitted request needs a Trail wherever its Exchange may be
+// lost: for its Admission, or so that no later mount charges it again or takes it for nobody.
 func (x *Exchange) NeedsTrail() bool {
-	return x.admission != nil || x.charges.Earlier > 0 || x.mount.places.Load() > 1
+	if x.admission != nil {
+		return true
+	}
+	census := x.mount.places.census.Load()
+	if census.mounts == 1 {
+		return false
+	}
+	charges := x.charges.Current()
+	for i := range charges {
+		if census.enforcing(charges[i].Policy.Policy) > 1 {
+			return true
+		}
+	}
+	return x.mount.reading.Identity && census.lacksIdentity(x.reader.Version().Plan)
 }
 
 // SaveTrail fills in a zero Trail.

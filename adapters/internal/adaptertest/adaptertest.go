@@ -3,6 +3,7 @@
 package adaptertest
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"runtime/debug"
@@ -24,7 +25,7 @@ func Engine(t testing.TB, limit int64, change func(*core.Config, *core.Policy)) 
 	if change != nil {
 		change(&config, &config.Policies[0])
 	}
-	engine, err := core.New(config)
+	engine, err := core.New(config, core.WithLogger(slog.New(slog.NewTextHandler(t.Output(), nil))))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,11 +43,13 @@ func Counting401(_ *core.Config, p *core.Policy) { p.CountStatus = []string{"401
 func Expect(t *testing.T, h http.Handler, target, body string, status int) {
 	t.Helper()
 	r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, target, strings.NewReader(body))
-	if r.Header.Set("Content-Type", "application/x-www-form-urlencoded"); strings.HasPrefix(body, "{") {
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	if strings.HasPrefix(body, "{") {
 		r.Header.Set("Content-Type", "application/json")
 	}
 	w := httptest.NewRecorder()
-	if h.ServeHTTP(w, r); w.Code != status {
+	h.ServeHTTP(w, r)
+	if w.Code != status {
 		t.Fatalf("POST %s %s: got %d %s, want %d", target, body, w.Code, w.Body, status)
 	}
 }

@@ -2,19 +2,17 @@ package body
 
 import (
 	"bytes"
+	"errors"
 	"io"
+	"net/netip"
 	"sync"
-	"sync/atomic"
 )
 
-// How much is read ahead for one request, and for all that wait in the process.
+// How much is read ahead for one request, and in steps of what size.
 const (
-	mostAhead      = 1 << 20
-	mostAheadInAll = 64 << 20
-	aheadChunk     = 4 << 10
+	mostAhead  = 1 << 20
+	aheadChunk = 4 << 10
 )
-
-var aheadInAll atomic.Int64
 
 // Ahead is a body that is read in the background while its request waits. Over
 // HTTP/1, net/http watches for a client's leaving only from the end of the body on.
@@ -27,12 +25,12 @@ type Ahead struct {
 	err     error
 	reading bool
 	stopped bool
-	charged int64 // this body's part of aheadInAll
+	share   share
 }
 
 // ReadAhead starts reading source. Stop must be called.
-func ReadAhead(source io.ReadCloser) *Ahead {
-	a := &Ahead{source: source, reading: true}
+func ReadAhead(source io.ReadCloser, client netip.Addr) *Ahead {
+	a := &Ahead{source: source, reading: true, share: newShare(client, mostAhead)}
 	a.changed.L = &a.mu
 	go func() {
 		chunk := make([]byte, aheadChunk)
@@ -52,8 +50,8 @@ func (a *Ahead) keep(data []byte, err error) bool {
 	a.buffer.Write(data)
 	a.err, a.reading = err, false
 	if err == nil && !a.stopped {
-		a.charged += int64(len(data))
-		a.reading = aheadInAll.Add(int64(len(data))) <= mostAheadInAll && a.charged <= mostAhead
+		noRoom := a.share.grow(int64(a.buffer.Cap())-a.share.held) != nil
+		a.reading = !noRoom && a.buffer.Len() <= mostAhead
 	}
 	return a.reading
 }
@@ -62,8 +60,16 @@ func (a *Ahead) keep(data []byte, err error) bool {
 func (a *Ahead) Stop() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	aheadInAll.Add(-a.charged)
-	a.stopped, a.charged = true, 0
+	a.share.release()
+	a.stopped = true
+}
+
+// Discard lets go of what has been read, for a request that no handler will see. It reports whether that was the whole body.
+func (a *Ahead) Discard() (ended bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.buffer = bytes.Buffer{}
+	return errors.Is(a.err, io.EOF)
 }
 
 func (a *Ahead) Read(p []byte) (int, error) {

@@ -2,7 +2,6 @@
 package body
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -24,37 +23,24 @@ func CheckLength(length, limit int64) error {
 // would have, up to the same error.
 type Replay struct {
 	source io.Reader
-	start  []byte
-	err    error // what source gave after start, or nil if it has more
-	unread bytes.Reader
-}
-
-// Peek reads source to its end, or to just past limit. length is the
-// Content-Length: negative if there is none, and 0 if it is not to be checked.
-func Peek(source io.Reader, length, limit int64) (*Replay, []byte, error) {
-	r := &Replay{source: source}
-	r.start, r.err = io.ReadAll(io.LimitReader(source, max(limit, limit+1))) // max, as the sum may overflow
-	r.unread.Reset(r.start)
-	got := int64(len(r.start))
-	if r.err != nil || got > limit {
-		return r, r.start, r.err
-	}
-	r.err = io.EOF
-	if got < length || (got == 0 && length < 0) {
-		return r, r.start, ErrConsumed
-	}
-	return r, r.start, nil
+	unread []byte
+	err    error // what source gave after the start, or nil if it has more
 }
 
 func (r *Replay) Read(p []byte) (int, error) {
 	switch {
-	case r.unread.Len() > 0:
-		return r.unread.Read(p)
+	case len(r.unread) > 0:
+		n := copy(p, r.unread)
+		r.unread = r.unread[n:]
+		return n, nil
 	case r.err != nil:
 		return 0, r.err
 	}
 	return r.source.Read(p)
 }
+
+// Discard lets go of the start, for a request that no handler will see.
+func (r *Replay) Discard() { r.unread = nil }
 
 // Close closes the source.
 func (r *Replay) Close() error {
@@ -64,5 +50,5 @@ func (r *Replay) Close() error {
 	return nil
 }
 
-// Ended reports whether the source has nothing more to give.
-func (r *Replay) Ended() bool { return r.err != nil }
+// Ended reports whether the whole body has arrived.
+func (r *Replay) Ended() bool { return errors.Is(r.err, io.EOF) }

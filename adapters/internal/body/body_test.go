@@ -3,6 +3,7 @@ package body
 import (
 	"errors"
 	"io"
+	"net/netip"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -12,7 +13,7 @@ import (
 func TestPeekLeavesEverything(t *testing.T) {
 	broken := errors.New("broken")
 	for _, limit := range []int64{0, 3, 5, 100} {
-		replay, _, _ := Peek(io.MultiReader(strings.NewReader("hello"), iotest.ErrReader(broken)), -1, limit)
+		replay, _, _ := Peek(io.MultiReader(strings.NewReader("hello"), iotest.ErrReader(broken)), -1, limit, sender{})
 		if got, err := io.ReadAll(replay); string(got) != "hello" || !errors.Is(err, broken) {
 			t.Errorf("limit %d: the handler read %q, %v", limit, got, err)
 		}
@@ -22,13 +23,14 @@ func TestPeekLeavesEverything(t *testing.T) {
 func TestReadAheadIsBoundedAndLosesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		whole := strings.Repeat("0123456789", mostAhead/5)
-		ahead := ReadAhead(io.NopCloser(strings.NewReader(whole)))
+		ahead := ReadAhead(io.NopCloser(strings.NewReader(whole)), netip.Addr{})
 		synctest.Wait()
-		if held := aheadInAll.Load(); held < mostAhead || held > mostAhead+aheadChunk {
-			t.Errorf("read %d bytes ahead, want about %d", held, mostAhead)
+		if read := ahead.buffer.Len(); read < mostAhead || read > mostAhead+aheadChunk || used() < int64(read) {
+			t.Errorf("read %d bytes ahead with a share of %d, want about %d", read, used(), mostAhead)
 		}
-		if ahead.Stop(); aheadInAll.Load() != 0 {
-			t.Errorf("%d bytes are still charged", aheadInAll.Load())
+		ahead.Stop()
+		if used() != 0 {
+			t.Errorf("%d bytes are still in use", used())
 		}
 		if got, err := io.ReadAll(ahead); err != nil || string(got) != whole {
 			t.Errorf("the handler read %d of %d bytes, %v", len(got), len(whole), err)
@@ -40,7 +42,7 @@ func TestReadAheadHandsOverWhatHasArrived(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		source, client := io.Pipe()
 		defer client.Close()
-		ahead := ReadAhead(source)
+		ahead := ReadAhead(source, netip.Addr{})
 		_, _ = io.WriteString(client, "ping")
 		synctest.Wait()
 		ahead.Stop()

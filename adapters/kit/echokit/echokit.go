@@ -72,25 +72,26 @@ func From(c Context) *core.Admission {
 
 // Serve decides a request at a mount, and calls next if it is admitted.
 func (a *Adapter[C]) Serve(m *kit.Mount[C, func(C, *core.Rejection) error], c C, next func(C) error) error {
-	x := a.exchanges.Enter(a.version.Key(c), c, c.Request())
+	w := a.version.Writer(c)
+	x := a.exchanges.Enter(a.version.Key(c), c, w, c.Request())
 	defer x.Leave()
 
 	outcome := m.Decide(&x.Exchange, x)
 	if outcome == driver.Refused && m.Reject != nil {
 		response := a.version.Response(c)
 		*response.Status = x.Status()
-		err := m.Reject(c, x.Reject(a.version.Writer(c)))
+		err := m.Reject(c, x.Reject())
 		if err == nil && !*response.Committed {
 			a.version.Writer(c).WriteHeader(*response.Status)
 		}
 		return err
 	}
 	if outcome != driver.Admitted {
-		x.Respond(a.version.Writer(c))
+		x.Respond()
 		return nil
 	}
 
-	x.SetHeaders(a.version.Writer(c).Header())
+	x.SetHeaders(w.Header())
 	if admission := x.Admission(); admission != nil {
 		c.Set(admissionKey, admission)
 	}

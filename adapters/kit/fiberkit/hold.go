@@ -22,6 +22,9 @@ func (a *Adapter[C]) nextHolding(c C, ctx *fasthttp.RequestCtx, hold *driver.Hol
 	returned = true
 
 	endsLater := ctx.Response.IsBodyStream() || (err != nil && hold.NeedsStatus())
+	if err == nil && ctx.Response.IsBodyStream() {
+		hold.Responded(ctx.Response.StatusCode())
+	}
 	switch {
 	case ctx.LastTimeoutErrorResponse() != nil: // fasthttp sends that, and abandons the request
 		hold.Finish(ctx.LastTimeoutErrorResponse().StatusCode())
@@ -66,6 +69,7 @@ const longestHijackPause = 2 * time.Second
 // the connection or asked to close it. fasthttp then closes the socket, and nothing else.
 func (c *closer) watchHijack(keptOpen bool) {
 	c.hijacked = true
+	c.hold.Responded(c.status())
 	s, ok := socket.Of(c.ctx.Conn())
 	if !ok {
 		return

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -102,12 +103,18 @@ func (x *exchange[C]) Body(limit int64) ([]byte, error) {
 	if !r.IsBodyStream() {
 		return r.Body(), nil
 	}
-	replay, data, err := body.Peek(r.BodyStream(), int64(length), limit)
+	replay, data, err := body.Peek(r.BodyStream(), int64(length), limit, x)
 	if !replay.Ended() {
 		detachStream(r)
+		x.ctx.SetConnectionClose() // or the rest of the body would be taken for the next request
 	}
 	r.SetBodyStream(replay, length)
 	return data, err
+}
+
+// Interrupt makes the exchange a body.Sender.
+func (x *exchange[C]) Interrupt() {
+	_ = x.ctx.Conn().SetReadDeadline(time.Now()) // fails only if the connection is closed already
 }
 
 // detachStream makes r forget its body stream, which stays readable. Before

@@ -21,6 +21,7 @@ type Exchange[C any] struct {
 
 	request *http.Request // as the latest mount got it
 	first   *http.Request // as the outermost mount got it
+	writer  http.ResponseWriter
 	owner   *Exchanges[C]
 
 	// shard is nil if the Exchange cannot be found again. Its lock guards depth.
@@ -64,7 +65,7 @@ type entry[C any] struct {
 //
 // key is a pointer or a map that the framework keeps for the request, the same at
 // every mount. With a nil key the Exchange is a new one, which no later mount finds.
-func (t *Exchanges[C]) Enter(key any, c C, r *http.Request) *Exchange[C] {
+func (t *Exchanges[C]) Enter(key any, c C, w http.ResponseWriter, r *http.Request) *Exchange[C] {
 	var x *Exchange[C]
 	if key == nil {
 		x = t.begin(r)
@@ -80,7 +81,7 @@ func (t *Exchanges[C]) Enter(key any, c C, r *http.Request) *Exchange[C] {
 		x.depth++
 		s.mu.Unlock()
 	}
-	x.request, x.Context = r, c
+	x.Context, x.writer, x.request = c, w, r
 	return x
 }
 
@@ -101,7 +102,8 @@ func (x *Exchange[C]) Leave() {
 	if x.shard != nil && !x.shard.leave(x) {
 		return
 	}
-	x.request, x.first, x.shard, x.key = nil, nil, nil, nil
+	x.request, x.first, x.writer = nil, nil, nil
+	x.shard, x.key = nil, nil
 	if len(x.Holds) > 0 {
 		clear(x.Holds)
 		x.Holds = x.Holds[:0]

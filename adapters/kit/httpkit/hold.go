@@ -36,13 +36,19 @@ type Hold struct {
 // Sent notes a status that goes to the client. The first final one stands.
 func (h *Hold) Sent(status int) {
 	final := status >= http.StatusOK || status == http.StatusSwitchingProtocols
-	if !final || h.status.Load() != 0 || !h.status.CompareAndSwap(0, int32(status)) {
+	if !final || h.status.Load() != 0 {
+		return
+	}
+	first := h.status.CompareAndSwap(0, int32(status))
+	if !first {
 		return
 	}
 	if stopWaiting := h.awaited.Load(); stopWaiting != nil {
 		(*stopWaiting)()
 		h.Driver.Finish(status)
+		return
 	}
+	h.Driver.Responded(status)
 }
 
 // Unanswered reports whether no status has been sent, and the connection has not been hijacked.

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/penstock-go/penstock/adapters/internal/body"
 )
@@ -89,13 +90,21 @@ func (x *Exchange[C]) Body(limit int64) ([]byte, error) {
 		}
 		source = http.NoBody
 	}
-	replay, data, err := body.Peek(source, length, limit)
+	replay, data, err := body.Peek(source, length, limit, sender[C]{x})
 	r.Body = replay
 	gone := errors.Is(err, body.ErrConsumed) || errors.Is(err, http.ErrBodyReadAfterClose)
 	if gone && len(data) == 0 && len(r.PostForm) > 0 {
 		return []byte(r.PostForm.Encode()), nil // ParseForm has read it, and the handler will look there
 	}
 	return data, err
+}
+
+// sender is a body.Sender.
+type sender[C any] struct{ *Exchange[C] }
+
+func (s sender[C]) Interrupt() {
+	// Behind a writer that hides the server's, the read goes on until the client sends more or leaves.
+	_ = http.NewResponseController(s.writer).SetReadDeadline(time.Now())
 }
 
 // Watch implements [kit.Request]. Over HTTP/1, net/http notices that a client has
@@ -107,7 +116,7 @@ func (x *Exchange[C]) Watch() (ctx context.Context, stop func()) {
 	if r.ProtoMajor != 1 || allRead {
 		return r.Context(), func() {}
 	}
-	ahead := body.ReadAhead(r.Body)
+	ahead := body.ReadAhead(r.Body, x.ClientAddr())
 	r.Body = ahead
 	return r.Context(), ahead.Stop
 }

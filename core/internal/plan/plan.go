@@ -73,6 +73,9 @@ func (p *Plan) Complete() {
 		p.Settles = p.Settles || policy.Settles()
 		p.NeedsHold = p.NeedsHold || policy.NeedsHold()
 	}
+	for policy := range p.BoundPolicies() {
+		policy.Bound = true
+	}
 	p.global = newBindings(p.Global, nil)
 	patterns := make([]*routes.Pattern, len(p.Routes))
 	for i := range p.Routes {

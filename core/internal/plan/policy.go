@@ -49,6 +49,8 @@ type Policy struct {
 
 	// Index is the policy's position in its plan.
 	Index int
+	// Bound says that the policy is global, or that some route lists it.
+	Bound bool
 	// KeyReader is the quickest way to read Key.
 	KeyReader KeyReader
 	// Required is how the policy is bound by a mount that names it.

@@ -1,6 +1,7 @@
 package request
 
 import (
+	"errors"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -152,6 +153,9 @@ func (r *Reader) parseBody() (bodyfield.Fields, *bodyfield.Error) {
 	body, err := r.Body(r.plan.MaxBody)
 	if int64(len(body)) > r.plan.MaxBody {
 		return bodyfield.Fields{}, bodyfield.ErrTooLarge
+	}
+	if chosen, ok := errors.AsType[*bodyfield.Error](err); ok { // by the adapter, as a driver.BodyError
+		return bodyfield.Fields{}, chosen
 	}
 	if err != nil {
 		return bodyfield.Fields{}, bodyfield.ReadError(err)
