@@ -21,9 +21,9 @@ import (
 
 type settings struct {
 	simulate.Options
-	fields []string
-	json   bool
-	html   string
+	fields        []string
+	json          bool
+	html, against string
 }
 
 // Command returns the replay verb.
@@ -35,13 +35,16 @@ func Command() *cobra.Command {
 		Long: `Replay access logs through the policies at PATH, on the logs' own clock.
 
 It reports what would be allowed, delayed and refused, who is hit hardest, and
-the limits that would leave 99% and 99.9% of callers untouched.
+the limits that would leave 99% and 99.9% of callers untouched. For a shadow
+policy, and with --against, it names who is newly refused and newly freed.
 
-A log is in common or combined format (nginx, Apache) or JSON lines (Caddy,
-Traefik, or others with --field), plain or gzipped. Several are merged by time.
+It reads the default logs of nginx, Apache, Caddy, Traefik, ingress-nginx, Envoy,
+HAProxy, AWS ALB, gin and echo, and other JSON lines with --field. Logs may be
+gzipped, and several are merged by time.
 With "-", or a pipe and no LOG, it reads standard input.`,
 		Example: `  penstock replay shop.hcl /var/log/nginx/access.log*
   penstock replay shop.hcl access.log --html report.html
+  penstock replay new.hcl access.log --against old.hcl
   docker logs traefik | penstock replay shop.hcl - --json
   penstock replay shop.hcl app.jsonl --field ip=client.address --field claim.plan=plan`,
 		Args: terminal.Args("PATH", "[LOG...]"),
@@ -51,7 +54,8 @@ With "-", or a pipe and no LOG, it reads standard input.`,
 	flags.BoolVar(&s.json, "json", false, "print the report as JSON")
 	flags.StringVar(&s.html, "html", "", "also write a page with charts to `FILE`")
 	flags.BoolVar(&s.Enforce, "enforce", false, "replay shadow policies as if they were enforced")
-	flags.IntVar(&s.Top, "top", 5, "list the `N` callers that each policy hits hardest")
+	flags.StringVar(&s.against, "against", "", "say who is newly refused and newly freed, compared with the policies at `OLD`")
+	flags.IntVar(&s.Top, "top", 5, "name up to `N` callers in each list")
 	flags.DurationVar(&s.Reorder, "reorder", accesslog.DefaultReorder, "how far out of order lines may be")
 	flags.StringArrayVar(&s.fields, "field", nil, "where JSON lines keep a value, as `VALUE=FIELD` (repeatable). VALUE is time, start, ip, method, path,\n"+
 		"request, host, status, user, duration, duration_ms, duration_ns, header.NAME or claim.NAME")
@@ -81,9 +85,17 @@ func (s *settings) run(cmd *cobra.Command, path string, names []string) (err err
 	if err != nil {
 		return err
 	}
+	if s.against != "" {
+		old, err := dsl.Load(s.against)
+		if err != nil {
+			return err
+		}
+		s.Against = &simulate.Baseline{Name: s.against, Config: old}
+	}
 	stop := showProgress(cmd.ErrOrStderr(), in)
 	result, err := simulate.Run(cmd.Context(), cfg, in.logs, s.Options)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return err
 	}
 	if result.Requests == 0 {

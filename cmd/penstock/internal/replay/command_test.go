@@ -62,19 +62,19 @@ func TestTextReport(t *testing.T) {
 
 Policies
   Policy  Requests  Allowed  Delayed  Refused  Callers  Callers refused
-  all            6        3        0        3        2                1
+  all            6        3        0        3        2       1 (50.00%)
 
 Routes
   Route       Requests  Allowed  Delayed  Refused
   (no route)         6        3        0        3  all refused 3
 
 Limits that would leave callers untouched
-  Policy  Callers  Limit now  For 99%  For 99.9%  For all
-  all           2          2        5          5        5
+  Policy  Callers   Limit now     For 99%   For 99.9%     For all
+  all           2  2 a minute  5 a minute  5 a minute  5 a minute
 
 Hit hardest by all
   Caller     Refused  Delayed  Limit needed
-  192.0.2.1        3        0             5
+  192.0.2.1        3        0    5 a minute
   Key: coalesce(user, ip).
 
 1 line skipped
@@ -110,6 +110,7 @@ func TestMistakes(t *testing.T) {
 		{[]string{policy, "-", "-"}, 2, "given twice"},
 		{[]string{policy, "--html", log, "-"}, 2, "would overwrite"},
 		{[]string{policy, log, "--html", filepath.Join(log, "page.html")}, 1, "page.html"},
+		{[]string{policy, log, "--against", "gone.hcl"}, 1, "gone.hcl"},
 		{[]string{policy, log + ".1"}, 1, "a.log.1"},
 		{[]string{policy, filepath.Dir(log)}, 1, "is a folder"},
 		{[]string{policy, file(t, "empty.log", "\n")}, 1, "there are no lines"},

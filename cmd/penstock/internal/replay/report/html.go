@@ -10,14 +10,19 @@ import (
 	"github.com/penstock-go/penstock/cmd/penstock/internal/terminal"
 )
 
-//go:embed page.html
-var pageSource string
+var (
+	//go:embed page.html
+	pageSource string
+	//go:embed style.css
+	style template.CSS
+)
 
 // HTML writes the report as one page, which has no script and loads nothing.
 func HTML(w io.Writer, r *simulate.Result, policyPath string, logs []string) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"safe": terminal.Safe, "base": filepath.Base, "number": number, "quantity": quantity, "period": period, "totals": totals,
-		"policyTable": policyTable, "routeTable": routeTable, "callerTable": callerTable,
+		"policyTable": policyTable, "routeTable": routeTable, "refusedTable": refusedTable, "delayedTable": delayedTable,
+		"enforced": enforced, "changeTitle": changeTitle, "changeLists": changeLists, "refusalsChart": refusalsChart,
 		"facts": facts, "gaps": gaps, "lineLists": lineLists, "trafficChart": trafficChart, "peaksChart": peaksChart,
 	}).Parse(pageSource)
 	if err != nil {
@@ -27,5 +32,6 @@ func HTML(w io.Writer, r *simulate.Result, policyPath string, logs []string) err
 		Result *simulate.Result
 		Path   string
 		Logs   []string
-	}{r, policyPath, logs})
+		Style  template.CSS
+	}{r, policyPath, logs, style})
 }

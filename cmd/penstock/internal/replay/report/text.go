@@ -16,16 +16,33 @@ import (
 func Text(w io.Writer, r *simulate.Result) error {
 	p := printer{style: terminal.StyleOf(w)}
 	p.line(p.style.Bold(quantity(r.Requests, "request")) + ", " + period(r))
+	if note := enforced(r); note != "" {
+		p.line(p.style.Yellow(note))
+	}
+	for _, warning := range r.Warnings {
+		p.line(p.style.Yellow("Warning: " + warning))
+	}
 	width := len(number(r.Requests))
 	for _, t := range totals(r) {
 		p.line(fmt.Sprintf("  %*s  %7s  %s", width, t.Count, t.Share, t.Label))
+		for _, part := range t.Parts {
+			p.line(fmt.Sprintf("  %*s  %7s    %s", width, part.Count, part.Share, part.Label))
+		}
+	}
+	for _, change := range r.Changes {
+		p.heading(terminal.Safe(changeTitle(change)))
+		for _, list := range changeLists(change) {
+			p.line("  " + list.Title)
+			p.rows("    ", list.Table)
+		}
 	}
 	p.table("Policies", policyTable(r))
 	p.table("Routes", routeTable(r))
 	p.table("Limits that would leave callers untouched", demandTable(r))
 	for _, policy := range r.Policies {
-		if len(policy.HitHardest) > 0 {
-			p.table("Hit hardest by "+policy.Name, callerTable(policy))
+		p.table("Hit hardest by "+policy.Name, refusedTable(policy))
+		p.table("Delayed by "+policy.Name+", but never refused", delayedTable(policy))
+		if len(policy.HitHardest)+len(policy.DelayedMost) > 0 {
 			p.line("  " + p.style.Faint(terminal.Safe(facts(policy))))
 		}
 	}
@@ -63,10 +80,16 @@ func (p *printer) list(title string, items []string) {
 }
 
 func (p *printer) table(title string, t table) {
+	if len(t.Rows) > 0 {
+		p.heading(title)
+		p.rows("  ", t)
+	}
+}
+
+func (p *printer) rows(indent string, t table) {
 	if len(t.Rows) == 0 {
 		return
 	}
-	p.heading(title)
 	rows, widths := slices.Concat([][]string{t.Head}, t.Rows), make([]int, len(t.Head))
 	for _, row := range rows {
 		for i := range row {
@@ -77,14 +100,19 @@ func (p *printer) table(title string, t table) {
 	for n, row := range rows {
 		for i, cell := range row {
 			padding := strings.Repeat(" ", widths[i]-uniseg.StringWidth(cell))
-			if row[i] = cell + padding; t.IsNumber(i) {
+			if t.IsNumber(i) {
 				row[i] = padding + cell
+			} else {
+				row[i] = cell + padding
 			}
 		}
-		text := strings.TrimRight("  "+strings.Join(row, "  "), " ")
+		text := strings.TrimRight(indent+strings.Join(row, "  "), " ")
 		if n == 0 {
 			text = p.style.Faint(text)
 		}
 		p.line(text)
+	}
+	if t.Note != "" {
+		p.line(indent + p.style.Faint(t.Note))
 	}
 }

@@ -21,6 +21,8 @@ type table struct {
 	Rows [][]string
 	// Words is the first of the columns at the end that hold words, or 0 if there are none.
 	Words int
+	// Note is a sentence to go below the table.
+	Note string
 }
 
 // IsNumber reports whether a column is aligned to the right.
@@ -57,24 +59,45 @@ func seconds(s float64) string {
 }
 
 // total is one of the headline figures. Kind names its colour.
-type total struct{ Kind, Label, Count, Share string }
+type total struct {
+	Kind, Label, Count, Share string
+	// Parts are among this total's requests, and are not to be added to it.
+	Parts []total
+}
 
 func totals(r *simulate.Result) []total {
-	of := func(kind, label string, n int64) total { return total{kind, label, number(n), percent(n, r.Requests)} }
-	all := []total{of("allowed", "allowed", r.Allowed)}
+	of := func(kind, label string, n int64) total {
+		return total{Kind: kind, Label: label, Count: number(n), Share: percent(n, r.Requests)}
+	}
+	allowed := of("allowed", "allowed", r.Allowed)
 	if r.Delayed > 0 {
-		all = append(all, of("delayed", "allowed after a delay", r.Delayed))
+		allowed.Parts = append(allowed.Parts, of("delayed", "of those were delayed first", r.Delayed))
 	}
 	if slices.ContainsFunc(r.Policies, isShadow) {
-		all = append(all, of("shadow", "allowed, but a shadow policy would refuse", r.ShadowRefused))
+		allowed.Parts = append(allowed.Parts, of("shadow", "of those a shadow policy would refuse", r.ShadowRefused))
 	}
-	return append(all, of("refused", "refused", r.Refused))
+	return []total{allowed, of("refused", "refused", r.Refused)}
+}
+
+// enforced says that the figures are not those of the file as it is written.
+func enforced(r *simulate.Result) string {
+	if len(r.Enforced) == 0 {
+		return ""
+	}
+	return "Made with --enforce. The file has these in shadow mode, and here they are enforced: " + strings.Join(r.Enforced, ", ") + "."
 }
 
 func isShadow(p simulate.Policy) bool { return p.Mode == "shadow" }
 
 func policyTable(r *simulate.Result) table {
-	t := table{Head: []string{"Policy", "Requests", "Allowed", "Delayed", "Refused", "Callers", "Callers refused", ""}, Words: 7}
+	t := table{Head: []string{"Policy", "Requests", "Allowed", "Delayed", "Refused", "Callers", "Callers refused"}}
+	if r.Delayed > 0 {
+		t.Head = append(t.Head, "Callers only delayed")
+	}
+	t.Words, t.Head = len(t.Head), append(t.Head, "")
+	if len(r.Policies) > 1 {
+		t.Note = "Rows overlap: a request counts under each policy that applies to it. Allowed includes Delayed, and leaves out what another policy refused."
+	}
 	for _, p := range r.Policies {
 		var remarks []string
 		switch {
@@ -86,12 +109,24 @@ func policyTable(r *simulate.Result) table {
 		if len(p.Missing) > 0 {
 			remarks = append(remarks, "not fully driven by this log")
 		}
-		t.Rows = append(t.Rows, []string{
+		row := []string{
 			p.Name, number(p.Requests), number(p.Allowed), number(p.Delayed), number(p.Refused + p.ShadowRefused),
-			number(p.Callers), number(p.CallersRefused), strings.Join(remarks, "; "),
-		})
+			number(p.Callers), withShare(p.CallersRefused, p.Callers),
+		}
+		if r.Delayed > 0 {
+			row = append(row, withShare(p.CallersDelayed, p.Callers))
+		}
+		t.Rows = append(t.Rows, append(row, strings.Join(remarks, "; ")))
 	}
 	return t
+}
+
+func withShare(part, whole int64) string {
+	if part == 0 {
+		return "0"
+	}
+	// The two may be estimates from different samples.
+	return number(part) + " (" + percent(part, max(part, whole)) + ")"
 }
 
 func routeTable(r *simulate.Result) table {
@@ -126,27 +161,42 @@ func demandTable(r *simulate.Result) table {
 				name += ", tier " + d.Tier
 			}
 			if d.Limit != nil {
-				limit = number(*d.Limit)
+				limit = number(*d.Limit) + " " + d.Unit
 			}
-			t.Rows = append(t.Rows, []string{name, number(d.Callers), limit, number(d.For99), number(d.For999), number(d.ForAll)})
+			row := []string{name, number(d.Callers), limit}
+			for _, needed := range []int64{d.For99, d.For999, d.ForAll} {
+				row = append(row, number(needed)+" "+d.Unit)
+			}
+			t.Rows = append(t.Rows, row)
 		}
 	}
 	return t
 }
 
-func callerTable(p simulate.Policy) table {
+func refusedTable(p simulate.Policy) table {
 	t := table{Head: []string{"Caller", "Refused", "Delayed", "Limit needed"}}
 	if isShadow(p) {
 		t.Head[1] = "Would refuse"
 	}
 	for _, c := range p.HitHardest {
-		peak := "unknown"
-		if c.Peak > 0 {
-			peak = number(c.Peak)
-		}
-		t.Rows = append(t.Rows, []string{c.Key, number(c.Refused), number(c.Delayed), peak})
+		t.Rows = append(t.Rows, []string{c.Key, number(c.Refused), number(c.Delayed), limitNeeded(p, c)})
 	}
 	return t
+}
+
+func delayedTable(p simulate.Policy) table {
+	t := table{Head: []string{"Caller", "Delayed", "Limit needed"}}
+	for _, c := range p.DelayedMost {
+		t.Rows = append(t.Rows, []string{c.Key, number(c.Delayed), limitNeeded(p, c)})
+	}
+	return t
+}
+
+func limitNeeded(p simulate.Policy, c simulate.Caller) string {
+	if c.Peak == 0 || len(p.Demand) == 0 {
+		return "unknown"
+	}
+	return number(c.Peak) + " " + p.Demand[0].Unit
 }
 
 // facts is a policy's key, and what its waits and bans came to.

@@ -2,23 +2,31 @@ package simulate
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/rivo/uniseg"
 
 	"github.com/penstock-go/penstock/core"
 )
 
 const (
 	// mostRanked bounds the callers that are kept for each policy.
-	mostRanked  = 20_000
-	longestName = 200
+	mostRanked = 20_000
+	// longestName is the most bytes that are shown of one part of a key.
+	longestName = 120
+
+	unixSocket = "unix socket"
 )
 
 // callerID stands for a key. It is the same in every engine and every run, and so is a sample by it.
 type callerID uint64
+
+// everyone is the ID of the key that has no parts.
+var everyone = callerID(xxhash.Sum64(nil))
 
 // identifier has the room in which to work IDs out.
 type identifier struct{ key []byte }
@@ -62,16 +70,40 @@ func (r *ranking) ranked() []callerID {
 	})
 }
 
+// top returns up to n of the callers that keep holds for, those hit most first.
+func (r *ranking) top(n int, keep func(callerID, *Caller) bool) (callers []Caller) {
+	for _, id := range r.ranked() {
+		if c := r.callers[id]; len(callers) < n && keep(id, c) {
+			callers = append(callers, *c)
+		}
+	}
+	return callers
+}
+
+// shorten cuts a long name between characters. It adds a hash of the whole, so that names which start alike stay distinct.
+func shorten(name string) string {
+	if len(name) <= longestName {
+		return name
+	}
+	end := 0
+	for characters := uniseg.NewGraphemes(name); characters.Next(); {
+		_, next := characters.Positions()
+		if next > longestName {
+			break
+		}
+		end = next
+	}
+	return fmt.Sprintf("%s… #%08x", name[:end], uint32(xxhash.Sum64String(name)))
+}
+
 func keyName(d core.Decision) string {
 	var names []string
 	for _, part := range d.Key() {
 		name := part.Source + " " + part.Text
 		if part.Source == core.IP().String() {
-			name = cmp.Or(part.Text, "unix socket")
+			name = cmp.Or(part.Text, unixSocket)
 		}
-		if len(name) > longestName {
-			name = name[:longestName] + "…"
-		}
+		name = shorten(name)
 		// An empty part is replaced by the address, which need not be said twice.
 		if !slices.Contains(names, name) {
 			names = append(names, name)

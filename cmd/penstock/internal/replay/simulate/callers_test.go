@@ -14,7 +14,7 @@ func TestSampleIsBoundedAndFair(t *testing.T) {
 			p.raise(callerID(random.Uint64()), round(i))
 		}
 	}
-	d := p.summary("", nil)
+	d := p.summary("", "a minute", nil)
 	if p.used > mostSampled || d.Callers < callers*99/100 || d.Callers > callers*101/100 || d.For99 < 989 || d.For99 > 991 || d.ForAll != 1000 {
 		t.Errorf("kept %d; estimated %d callers, %d for 99%% and %d for all", p.used, d.Callers, d.For99, d.ForAll)
 	}

@@ -9,27 +9,6 @@ import (
 	"github.com/penstock-go/penstock/core/driver"
 )
 
-// largestLimit is the most that a config may say.
-const largestLimit = 1_000_000_000_000
-
-// unlimited returns cfg with limits that nobody reaches. Until a caller reaches a
-// limit, its use does not depend on the limit; so the most that it uses here is
-// the least limit that leaves it untouched. Modes stay, as they decide which
-// route replaces which.
-func unlimited(cfg core.Config) core.Config {
-	cfg.Policies = slices.Clone(cfg.Policies)
-	for i := range cfg.Policies {
-		p := &cfg.Policies[i]
-		p.LimitFrom, p.Queue, p.Ban = core.Int(largestLimit), core.Queue{}, nil
-		p.MaxKeys = max(p.MaxKeys, 1_000_000)
-		p.Tiers = slices.Clone(p.Tiers)
-		for t := range p.Tiers {
-			p.Tiers[t].Limit = core.Expr{}
-		}
-	}
-	return cfg
-}
-
 // demand watches the engine that has the unlimited config.
 type demand struct {
 	policies map[string]*policyDemand
@@ -89,7 +68,8 @@ func (m *demand) decided(d core.Decision) {
 		tier.raise(id, largestLimit) // a cost that no limit would fit
 		return
 	}
-	if tier.raise(id, d.Used); p.bansOnResponse {
+	tier.raise(id, d.Used)
+	if p.bansOnResponse {
 		m.bannable = append(m.bannable, bannable{d.Policy, tier, id})
 	}
 }
@@ -125,10 +105,10 @@ func (p *policyDemand) peakOf(id callerID) (peak int64) {
 	return peak
 }
 
-func (p *peaks) summary(tier string, limit *int64) Demand {
+func (p *peaks) summary(tier, unit string, limit *int64) Demand {
 	sorted := p.sorted()
 	covering := func(thousandths int) int64 { return sorted[(len(sorted)*thousandths+999)/1000-1] }
-	d := Demand{Tier: tier, Callers: p.callers(), For99: covering(990), For999: covering(999), ForAll: p.most}
+	d := Demand{Tier: tier, Unit: unit, Callers: p.callers(), For99: covering(990), For999: covering(999), ForAll: p.most}
 	ends := []int64{d.For99, d.For999, d.ForAll}
 	if limit != nil && *limit != varies {
 		d.Limit, ends = limit, append(ends, *limit)

@@ -54,8 +54,8 @@ func needs(cfg core.Config) map[string][]string {
 	return all
 }
 
-// extras lists the headers and claims that cfg reads.
-func extras(cfg core.Config) (all []accesslog.Extra) {
+// addExtras adds the headers and claims that cfg reads to those in all.
+func addExtras(all []accesslog.Extra, cfg core.Config) []accesslog.Extra {
 	inputs := cfg.ExemptWhen.Inputs()
 	if len(cfg.TrustedProxies) > 0 {
 		inputs = append(inputs, core.Header(cmp.Or(cfg.ClientIPHeader, "X-Forwarded-For")).String())

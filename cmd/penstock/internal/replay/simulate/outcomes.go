@@ -27,15 +27,21 @@ type policyOutcomes struct {
 	// limits has each tier's limit, or varies.
 	limits map[string]*int64
 
-	refusedCallers sample
-	hit            ranking
-	delays         float64 // in seconds
-	longestDelay   time.Duration
-	countsStatus   bool
-	refusedBefore  int64
+	hitCallers    sample
+	hit           ranking
+	delays        float64 // in seconds
+	longestDelay  time.Duration
+	countsStatus  bool
+	refusedBefore int64
 }
 
 const varies = -1
+
+// These are the marks in policyOutcomes.hitCallers, where the higher one stays.
+const (
+	wasDelayed = 1 + iota
+	wasRefused
+)
 
 func newOutcomes(cfg core.Config, start int64) *outcomes {
 	o := &outcomes{policies: make(map[string]*policyOutcomes), routes: make(map[string]*Route), timeline: newTimeline(start)}
@@ -54,7 +60,8 @@ func (o *outcomes) decided(d core.Decision) {
 	}
 	switch d.Result {
 	case core.ResultAdmitted:
-		if p.Allowed++; p.countsStatus {
+		p.Allowed++
+		if p.countsStatus {
 			o.counting = append(o.counting, p)
 		}
 		return
@@ -66,7 +73,7 @@ func (o *outcomes) decided(d core.Decision) {
 	}
 	o.refusers = append(o.refusers, d.Policy)
 	id := o.ids.of(d)
-	p.refusedCallers.raise(id, 1)
+	p.hitCallers.raise(id, wasRefused)
 	p.hit.find(id, func() string { return keyName(d) }).Refused++
 }
 
@@ -77,7 +84,9 @@ func (o *outcomes) waited(d core.Decision) {
 	p := o.policies[d.Policy]
 	p.Delayed++
 	p.delays, p.longestDelay = p.delays+d.Waited.Seconds(), max(p.longestDelay, d.Waited)
-	p.hit.find(o.ids.of(d), func() string { return keyName(d) }).Delayed++
+	id := o.ids.of(d)
+	p.hitCallers.raise(id, wasDelayed)
+	p.hit.find(id, func() string { return keyName(d) }).Delayed++
 }
 
 func (o *outcomes) concluded(e *accesslog.Entry, x *driver.Exchange, outcome driver.Outcome) func() {

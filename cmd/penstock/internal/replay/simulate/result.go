@@ -18,12 +18,41 @@ type Result struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
 
+	// Warnings say, in sentences, why the figures as a whole may mislead.
+	Warnings []string `json:"warnings,omitempty"`
+	// Enforced names the shadow policies that Options.Enforce switched on.
+	Enforced []string `json:"enforced,omitempty"`
+	Changes  []Change `json:"changes,omitempty"`
+
 	Policies []Policy `json:"policies"`
 	// Routes are those that had requests, in the order of the config.
 	Routes []Route `json:"routes"`
 	// Notes say, in sentences, where the figures need care.
 	Notes    []string `json:"notes,omitempty"`
 	Timeline Timeline `json:"timeline"`
+}
+
+// Change compares two configs: an older file with this one, or this one before and after a shadow policy goes live.
+type Change struct {
+	// Against names the older file.
+	Against string `json:"against,omitempty"`
+	// Shadow names the policy that goes live, and Replaces any that it takes the place of.
+	Shadow   string `json:"shadow,omitempty"`
+	Replaces string `json:"replaces,omitempty"`
+
+	NewlyRefused Affected `json:"newly_refused"`
+	NewlyFreed   Affected `json:"newly_freed"`
+}
+
+// Affected is what one of two configs refuses and the other does not.
+type Affected struct {
+	// Callers leaves out those whom both refuse at some time. Requests includes theirs.
+	Callers  int64 `json:"callers"`
+	Requests int64 `json:"requests"`
+	// Estimated says that Callers comes from a sample.
+	Estimated bool `json:"estimated,omitempty"`
+	// Most names the callers with the most such requests.
+	Most []Caller `json:"most,omitempty"`
 }
 
 // Counts says what became of some requests.
@@ -58,6 +87,8 @@ type Policy struct {
 	// Callers is how many keys it counted, and CallersRefused how many of them it refused, or would have.
 	Callers        int64 `json:"callers"`
 	CallersRefused int64 `json:"callers_refused"`
+	// CallersDelayed is how many it delayed and never refused.
+	CallersDelayed int64 `json:"callers_delayed"`
 	// Estimated says that there were too many callers to keep each, so that figures about them come from a sample.
 	Estimated bool `json:"estimated,omitempty"`
 
@@ -65,14 +96,18 @@ type Policy struct {
 	LongestDelay float64 `json:"longest_delay_seconds"`
 	AverageDelay float64 `json:"average_delay_seconds"`
 	// Demand has an item for each tier that had requests.
-	Demand     []Demand `json:"demand,omitempty"`
-	HitHardest []Caller `json:"hit_hardest,omitempty"`
+	Demand []Demand `json:"demand,omitempty"`
+	// HitHardest names the callers refused most, and DelayedMost those that were only delayed.
+	HitHardest  []Caller `json:"hit_hardest,omitempty"`
+	DelayedMost []Caller `json:"delayed_most,omitempty"`
 }
 
 // Demand is the limits that callers needed, all else about the policy being as it is.
 type Demand struct {
 	// Tier is "" for the policy's own numbers.
 	Tier string `json:"tier,omitempty"`
+	// Unit is the words that follow each limit, such as "a minute".
+	Unit string `json:"unit"`
 	// Limit is the one in force, or nil if that differs between requests.
 	Limit   *int64 `json:"limit"`
 	Callers int64  `json:"callers"`
@@ -93,7 +128,9 @@ type Bin struct {
 
 // Caller is one key that a policy refused or delayed. A shadow policy's Refused is what it would refuse.
 type Caller struct {
-	Key     string `json:"key"`
+	Key string `json:"key"`
+	// Policy is set in a Change. It is the one that refused the caller last.
+	Policy  string `json:"policy,omitempty"`
 	Refused int64  `json:"refused"`
 	Delayed int64  `json:"delayed"`
 	// Peak is the limit that it needed, or 0 if it is not in the sample.

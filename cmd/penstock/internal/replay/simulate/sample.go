@@ -32,7 +32,8 @@ func (s *sample) covers(id callerID) bool { return bits.LeadingZeros64(uint64(id
 // raise notes a number above 0.
 func (s *sample) raise(id callerID, n int64) {
 	if s.covers(id) {
-		if s.pending = append(s.pending, record{id, n}); len(s.pending) == 64 {
+		s.pending = append(s.pending, record{id, n})
+		if len(s.pending) == 64 {
 			s.flush()
 		}
 	}
@@ -46,7 +47,8 @@ func (s *sample) flush() {
 		s.warmth += s.slots[int(r.id)&(len(s.slots)-1)].highest
 	}
 	for _, r := range s.pending {
-		if s.put(r); s.used > mostSampled {
+		s.put(r)
+		if s.used > mostSampled {
 			s.zeros++
 			s.rebuild(len(s.slots))
 		} else if s.used > len(s.slots)/4*3 {
@@ -93,6 +95,20 @@ func (s *sample) callers() int64 {
 	s.flush()
 	return int64(s.used) << s.zeros
 }
+
+// count returns the number of callers whose highest number is n.
+func (s *sample) count(n int64) (callers int64) {
+	s.flush()
+	for _, r := range s.slots {
+		if r.highest == n {
+			callers++
+		}
+	}
+	return callers << s.zeros
+}
+
+// isPartial reports whether some callers were left out, so that counts are estimates.
+func (s *sample) isPartial() bool { return s.zeros > 0 }
 
 func (s *sample) sorted() (numbers []int64) {
 	s.flush()

@@ -12,65 +12,110 @@ import (
 	"github.com/penstock-go/penstock/core"
 )
 
-func (r *run) result(read accesslog.Summary, top int) *Result {
+func (r *run) result(read accesslog.Summary) *Result {
 	result := &Result{Skipped: read.Skipped.Count, SkippedLines: read.Skipped.First, Late: read.Late.Count, LateLines: read.Late.First}
 	if r.engine == nil {
 		return result
 	}
 	result.From, result.To, result.Timeline = time.Unix(0, r.first).UTC(), time.Unix(0, r.last).UTC(), r.outcomes.timeline
-	for _, route := range append(slices.Clone(r.cfg.Routes), core.Route{}) {
-		if counted := r.outcomes.routes[route.Pattern]; counted != nil {
-			result.Routes = append(result.Routes, *counted)
-			result.add(counted.Counts)
-		}
+	result.Routes = r.routes()
+	for _, route := range result.Routes {
+		result.add(route.Counts)
 	}
 	needs, metrics := needs(r.cfg), r.engine.Metrics().Policies
 	for i, source := range r.cfg.Policies {
-		lacks := missing(needs[source.Name], read.Seen)
-		p := r.policy(source, lacks, top)
+		p := r.policy(source, missing(needs[source.Name], read.Seen))
 		p.Bans = metrics[i].Bans
 		result.Policies = append(result.Policies, p)
 	}
+	if r.Enforce {
+		result.Enforced = shadowNames(r.written)
+	}
+	for _, c := range r.comparisons {
+		result.Changes = append(result.Changes, c.result(r.Top))
+	}
+	result.Warnings = r.warnings(result)
 	result.Notes = append(r.logNotes(read), r.policyNotes(result.Policies, metrics, read.Seen)...)
 	return result
 }
 
-func (r *run) policy(source core.Policy, lacks []string, top int) Policy {
-	outcomes, demand := r.outcomes.policies[source.Name], r.demand.policies[source.Name]
+func (r *run) routes() (routes []Route) {
+	for _, source := range append(slices.Clone(r.cfg.Routes), core.Route{}) {
+		route := r.outcomes.routes[source.Pattern]
+		if route == nil {
+			continue
+		}
+		for _, name := range shadowNames(r.cfg) {
+			if n := r.shadows.route(source.Pattern).RefusedBy[name]; n > 0 {
+				route.RefusedBy[name] = n
+			}
+		}
+		routes = append(routes, *route)
+	}
+	return routes
+}
+
+// outcomesOf takes a shadow policy's figures from the engine in which it counts every request.
+// Beside a stricter policy it would count only what that one lets through, and seem to refuse nobody.
+func (r *run) outcomesOf(p core.Policy) *policyOutcomes {
+	if isShadow(p) {
+		return r.shadows.policies[p.Name]
+	}
+	return r.outcomes.policies[p.Name]
+}
+
+func (r *run) policy(source core.Policy, lacks []string) Policy {
+	outcomes, demand := r.outcomesOf(source), r.demand.policies[source.Name]
 	info, _ := r.engine.PolicyInfo(source.Name) // the name is the config's own
 	p := Policy{
 		Name: source.Name, Mode: string(cmp.Or(source.Mode, core.Enforce)), Key: info.Key.String(), Counts: outcomes.Counts,
-		Callers: demand.callers().callers(), CallersRefused: outcomes.refusedCallers.callers(),
-		LongestDelay: outcomes.longestDelay.Seconds(),
+		Callers: demand.callers().callers(), LongestDelay: outcomes.longestDelay.Seconds(),
+		CallersRefused: outcomes.hitCallers.count(wasRefused), CallersDelayed: outcomes.hitCallers.count(wasDelayed),
 	}
-	p.Estimated = demand.callers().zeros > 0
+	p.Estimated = demand.callers().isPartial()
 	if r.cfg.Disabled || source.Mode == core.Off {
 		p.Mode = string(core.Off)
 		return p
 	}
 	p.Missing = lacks
-	if p.Requests = max(demand.requests, p.Allowed+p.Refused+p.ShadowRefused); p.Delayed > 0 {
+	p.Requests = max(demand.requests, p.Allowed+p.Refused+p.ShadowRefused)
+	if p.Delayed > 0 {
 		p.AverageDelay = outcomes.delays / float64(p.Delayed)
 	}
 	overlaps := !slices.Contains(lacks, needsDurations)
 	for _, tier := range slices.Concat([]core.Tier{{}}, source.Tiers) {
 		if peaks := demand.tiers[tier.Name]; peaks != nil && overlaps {
-			p.Demand = append(p.Demand, peaks.summary(tier.Name, outcomes.limits[tier.Name]))
+			p.Demand = append(p.Demand, peaks.summary(tier.Name, unitOf(source.Algorithm), outcomes.limits[tier.Name]))
 		}
 	}
-	ranked := outcomes.hit.ranked()
-	for _, id := range ranked[:min(top, len(ranked))] {
-		caller := *outcomes.hit.callers[id]
+	for id, caller := range outcomes.hit.callers {
 		caller.Peak = demand.peakOf(id)
-		p.HitHardest = append(p.HitHardest, caller)
 	}
+	p.HitHardest = outcomes.hit.top(r.Top, func(_ callerID, c *Caller) bool { return c.Refused > 0 })
+	p.DelayedMost = outcomes.hit.top(r.Top, func(_ callerID, c *Caller) bool { return c.Refused == 0 })
 	return p
 }
 
-func (r *run) logNotes(read accesslog.Summary) (notes []string) {
+func (r *run) warnings(result *Result) (warnings []string) {
 	if r.cfg.Disabled {
-		notes = append(notes, "The file says enabled = false, so nothing is limited.")
+		return []string{"The file says enabled = false, so nothing is limited."}
 	}
+	noRouteMatched := len(r.cfg.Routes) > 0 && result.Routes[0].Pattern == ""
+	switch {
+	case noRouteMatched:
+		warnings = append(warnings, "No request matched a route, so the routes' policies were never tried. "+
+			"Check that this log is the service's, and that no proxy adds or strips a prefix of its paths.")
+	case !slices.ContainsFunc(result.Policies, func(p Policy) bool { return p.Requests > 0 }):
+		warnings = append(warnings, "No policy applied to any request, so that all were allowed says nothing about the limits.")
+	}
+	if r.addresses.mostlyPrivate() {
+		warnings = append(warnings, "Most callers are private addresses. If those are proxies, each stands for many callers: "+
+			"log X-Forwarded-For and list the proxies in trusted_proxies, or replay the outermost proxy's log.")
+	}
+	return warnings
+}
+
+func (r *run) logNotes(read accesslog.Summary) (notes []string) {
 	if lacks := missing(r.cfg.ExemptWhen.Inputs(), read.Seen); len(lacks) > 0 {
 		notes = append(notes, "exempt_when reads "+strings.Join(lacks, " and ")+", which the log does not have. That is replayed as empty.")
 	}
@@ -110,7 +155,7 @@ func (r *run) policyNotes(policies []Policy, metrics []core.PolicyMetrics, seen 
 	note("There were too many callers to keep each, so their numbers, and the limits for 99%% and 99.9%%, come from a sample in: %s.",
 		func(i int) bool { return policies[i].Estimated })
 	note("Too many callers were hit to rank each, so those listed may have been hit more often in: %s.", func(i int) bool {
-		return r.outcomes.policies[policies[i].Name].hit.forgot
+		return r.outcomesOf(sources[i]).hit.forgot
 	})
 	for _, p := range policies {
 		if n := r.outcomes.policies[p.Name].refusedBefore; n > 0 {
