@@ -10,14 +10,20 @@ import (
 	"github.com/penstock-go/penstock/core"
 )
 
-func promtool(t *testing.T, stdin string, args ...string) {
+// requireTool skips the test if one of Prometheus's programs is missing.
+func requireTool(t *testing.T, name string) {
 	t.Helper()
-	if _, err := exec.LookPath("promtool"); err != nil {
+	if _, err := exec.LookPath(name); err != nil {
 		if os.Getenv("PENSTOCK_REQUIRE_TOOLS") == "1" {
 			t.Fatal(err)
 		}
-		t.Skip("promtool is not on PATH; it comes with Prometheus")
+		t.Skip(name + " is not on PATH")
 	}
+}
+
+func promtool(t *testing.T, stdin string, args ...string) {
+	t.Helper()
+	requireTool(t, "promtool")
 	cmd := exec.CommandContext(t.Context(), "promtool", args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -3,7 +3,7 @@
 //	prometheus.MustRegister(prommetrics.New(engine))
 //
 // Labels hold the names of policies and tiers, never anything that a caller sent.
-// alerts.yml, beside this file, has alert rules over these metrics.
+// Beside this file, alerts.yml has alert rules over these metrics, and dashboard.json is for Grafana.
 package prommetrics
 
 import (
