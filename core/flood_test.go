@@ -60,6 +60,39 @@ func TestFloodOfKeys(t *testing.T) {
 	}
 }
 
+func TestKeysPastHalfTheirLimitAreNeverEvicted(t *testing.T) {
+	const limit = 10_000
+	for _, algorithm := range []core.Algorithm{
+		perMinute(limit),
+		core.SlidingWindow{Limit: limit, Window: time.Minute},
+		core.TokenBucket{Limit: limit, Refill: limit, Period: time.Hour},
+	} {
+		r := newRig(t, everywhere(core.Policy{Algorithm: algorithm, MaxKeys: 1000}))
+		l := r.limiter()
+		for i := range 100 {
+			l.Try(ctx, fmt.Sprint("customer", i), 5100)
+		}
+		r.clock.Advance(time.Second)
+		before := must(l.Stats(ctx, "customer0")).Used
+		for i := range 5000 {
+			l.Try(ctx, strconv.Itoa(i), limit)
+		}
+		for i := range 100 {
+			equal(t, "a customer's use", must(l.Stats(ctx, fmt.Sprint("customer", i))).Used, before)
+		}
+	}
+}
+
+func TestKeysPastHalfALoweredLimitAreNeverEvicted(t *testing.T) {
+	r := newRig(t, everywhere(core.Policy{Algorithm: perMinute(100), MaxKeys: 10}))
+	r.limiter().Try(ctx, "customer", 30)
+	r.reload(everywhere(core.Policy{Algorithm: perMinute(50), MaxKeys: 10}))
+	for i := range 100 {
+		r.limiter().Try(ctx, strconv.Itoa(i), 50)
+	}
+	equal(t, "use", must(r.limiter().Stats(ctx, "customer")).Used, 30)
+}
+
 func TestOverflowWhenNoKeyCanGo(t *testing.T) {
 	r := newRig(t, everywhere(core.Policy{Algorithm: perMinute(1), MaxKeys: 10, Ban: []time.Duration{time.Hour}}))
 	for i := range 10 {

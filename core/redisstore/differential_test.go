@@ -94,7 +94,7 @@ func newTwins(t *testing.T, client redis.UniversalClient, seed uint64) *twins {
 		rule := store.Rule{Budget: fmt.Sprint("budget", i), Kind: algorithm.Kind(1 + w.rand.IntN(4))}
 		b.provisional = rule.Kind != store.Concurrency && w.rand.IntN(3) == 0
 		w.number(b, rule)
-		b.table = keytable.New(b.tiers[0], 100, idleHost{})
+		b.table = keytable.New(keytable.Settings{Rule: *b.tiers[0], MaxKeys: 100}, idleHost{})
 		w.budgets = append(w.budgets, b)
 	}
 	return w
@@ -133,7 +133,7 @@ func (w *twins) number(b *budget, rule store.Rule) {
 func (w *twins) reload() {
 	b := pick(w.rand, w.budgets...)
 	w.number(b, *b.tiers[0])
-	b.table.Configure(b.tiers[0], 100)
+	b.table.Configure(keytable.Settings{Rule: *b.tiers[0], MaxKeys: 100})
 }
 
 func (w *twins) tick() {

@@ -3,7 +3,6 @@ package decide
 import (
 	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 	"weak"
 
@@ -24,8 +23,6 @@ type counters struct {
 	name    string
 	table   *keytable.Table
 	gate    queue.Gate
-	// rule is a copy, because a pointer into the plan would keep all of that alive.
-	rule atomic.Pointer[algorithm.Rule]
 
 	mu        sync.Mutex // guards what follows
 	sweepAt   int64
@@ -34,25 +31,30 @@ type counters struct {
 }
 
 func newCounters(d *Decider, policy *plan.Policy) *counters {
-	rule := policy.Base.Rule
 	c := &counters{decider: d, name: policy.Name, sweepAt: math.MaxInt64}
-	c.rule.Store(&rule)
-	c.table = keytable.New(&rule, policy.MaxKeys, c)
+	c.table = keytable.New(tableSettings(policy), c)
 	return c
+}
+
+func tableSettings(policy *plan.Policy) keytable.Settings {
+	settings := keytable.Settings{Rule: policy.Base.Rule, MaxKeys: policy.MaxKeys}
+	if policy.Base.Limit.Computed == nil {
+		settings.Limit = policy.Base.Limit.Fixed
+	}
+	return settings
 }
 
 // adopt switches to the numbers of a reloaded policy.
 func (c *counters) adopt(policy *plan.Policy) {
-	old, rule := c.rule.Load(), policy.Base.Rule
+	old, rule := c.table.Rule(), policy.Base.Rule
 	if old.Window != rule.Window || old.SlowestRefill != rule.SlowestRefill || (old.Calendar == nil) != (rule.Calendar == nil) {
 		// Use that has come back under the old numbers must not reappear under the new.
 		c.table.SweepAll(c.now())
 	}
-	c.rule.Store(&rule)
-	c.table.Configure(&rule, policy.MaxKeys)
+	c.table.Configure(tableSettings(policy))
 }
 
-func (c *counters) now() int64 { return c.decider.instant(c.rule.Load(), c.decider.Clock.Now()) }
+func (c *counters) now() int64 { return c.decider.instant(c.table.Rule(), c.decider.Clock.Now()) }
 
 // Waiting is that of keytable.Host.
 func (c *counters) Waiting(hash uint64) bool { return c.decider.room.Has(&c.gate, hash) }
@@ -61,7 +63,7 @@ func (c *counters) Waiting(hash uint64) bool { return c.decider.room.Has(&c.gate
 func (c *counters) SweepAt(instant int64) {
 	d := c.decider
 	now := d.Clock.Now()
-	delay := instant - d.instant(c.rule.Load(), now)
+	delay := instant - d.instant(c.table.Rule(), now)
 	at := now + min(max(delay, sweepPause), algorithm.LongestWait)
 
 	c.mu.Lock()

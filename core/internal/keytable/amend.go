@@ -34,9 +34,12 @@ func (st *Step) amend() {
 	st.Table.review(st.Hash, st.Now)
 }
 
+// wipe forgets a key's use. It counts the reset in p, so that a reservation from
+// before it is not refunded out of the use that comes after.
 func (st *Step) wipe(p *algorithm.Penalty) {
 	slowest := st.Rule.Slowest()
-	if st.shard.current(st.slot, slowest, 0, st.Now, &st.state); st.state.Used > 0 {
+	st.shard.current(st.slot, slowest, 0, st.Now, &st.state)
+	if st.state.Used > 0 {
 		p.Resets++
 		p.WipedUntil = max(p.WipedUntil, st.Now+slowest.Until(&st.state, &st.shard.logs, 0, 0, st.Now))
 	}
@@ -44,10 +47,11 @@ func (st *Step) wipe(p *algorithm.Penalty) {
 		st.shard.logs.Drop(&st.slot.state)
 	}
 	st.slot.state = algorithm.State{}
-	st.slot.id &^= markSpent
+	st.slot.id &^= markHeavy
 }
 
-// settle is told if the reservation was wiped by a Reset. Cost beyond it is owed all the same.
+// settle corrects a reservation to the actual cost. If a Reset has wiped the
+// reservation there is nothing to refund, but a cost beyond it is still owed.
 func (st *Step) settle(wiped bool) {
 	if st.Actual < st.Cost && !wiped {
 		st.Rule.Refund(&st.slot.state, &st.shard.logs, st.Receipt, st.Cost-st.Actual, st.Now)
@@ -56,8 +60,8 @@ func (st *Step) settle(wiped bool) {
 	if st.Actual > st.Cost {
 		st.Rule.Owe(&st.state, &st.shard.logs, st.Limit, st.Actual-st.Cost, st.Now)
 		st.save()
-	} else if st.Limit-st.state.Used >= st.Cost {
-		st.slot.id &^= markSpent
+	} else {
+		st.markIfHeavy()
 	}
 	var pending int64
 	if st.Provisional && wiped {

@@ -17,12 +17,14 @@ const (
 
 // makeRoom counts a new key in, evicting another at the cap. The new key's shard is locked.
 func (t *Table) makeRoom(hash uint64, now int64) bool {
-	excess := t.keys.Add(1) - t.settings.Load().maxKeys
+	excess := t.keys.Add(1) - t.settings.Load().MaxKeys
 	if excess > 0 && !t.evict(hash, now) {
 		t.keys.Add(-1)
 		return false
 	}
-	if excess > shardCount { // more than racing newcomers explain: a reload lowered the cap
+	// New keys that race exceed the cap by at most one for each shard. A greater
+	// excess means that a reload lowered the cap, so the table has to shrink.
+	if excess > shardCount {
 		t.evict(hash, now)
 	}
 	return true
@@ -44,10 +46,12 @@ func (t *Table) evict(hash uint64, now int64) bool {
 		index := (hash + i) % shardCount
 		t.visit(index, hash, func(sh *shard) {
 			for s := range sh.from(hash) {
-				if loss := t.loss(sh, s, now); loss < least && !t.host.Waiting(s.key()|index) {
+				loss := t.loss(sh, s, now)
+				if loss < least && !t.host.Waiting(s.key()|index) {
 					victim, least = s.key()|index, loss
 				}
-				if sampled++; done() {
+				sampled++
+				if done() {
 					return
 				}
 			}
@@ -80,10 +84,11 @@ func (t *Table) visit(index, held uint64, f func(*shard)) {
 	}
 }
 
-// loss ranks what evicting a key would give away.
+// loss ranks what evicting a key would give away. It is mustStay for a key that
+// is banned, holds permits, or has used more than half its limit.
 func (t *Table) loss(sh *shard, s *slot, now int64) int64 {
-	rule := t.settings.Load().slowest
-	charged := s.state.Used
+	settings := t.settings.Load()
+	rule := settings.slowest
 	var state algorithm.State
 	sh.current(s, rule, 0, now, &state)
 	p := sh.penalty(s)
@@ -93,8 +98,10 @@ func (t *Table) loss(sh *shard, s *slot, now int64) int64 {
 	case state.Used == 0:
 	case rule.Kind == algorithm.Concurrency, p.Pending > 0:
 		return mustStay
-	case s.has(markSpent) && (state.Used == charged || rule.Kind != algorithm.TokenBucket):
+	case s.has(markHeavy):
 		return mustStay
+	case settings.Limit > 0 && 2*state.Used > settings.Limit:
+		return mustStay // a reload has lowered the limit since the key was last charged
 	}
 	if p.Level > 0 && now < rule.Forgiven(&p) {
 		return state.Used + p.Level*algorithm.MaxUse // any history outweighs any use

@@ -17,7 +17,7 @@ type slot struct {
 }
 
 const (
-	markSpent     uint64 = 1 << iota // the last charge left nothing
+	markHeavy     uint64 = 1 << iota // the last charge left less than half the limit, or too little to repeat it
 	markPenalised                    // the shard's penalties have an entry
 	markOverflow                     // an overflow budget, outside the cap
 	marks         uint64 = shardCount - 1
@@ -60,10 +60,10 @@ func tagOf(hash uint64) uint64 { return hash>>8&0x7f | 0x80 }
 func (t *slots) home(hash uint64) int { return int(hash >> 32 * uint64(len(t.groups)) >> 32) }
 
 func (t *slots) next(g int) int {
-	if g++; g == len(t.groups) {
+	if g+1 == len(t.groups) {
 		return 0
 	}
-	return g
+	return g + 1
 }
 
 func (t *slots) find(hash uint64) *slot {

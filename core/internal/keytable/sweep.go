@@ -25,8 +25,8 @@ func (t *Table) Sweep(now int64) {
 	t.sweepDue(now, now)
 }
 
-// SweepAll is Sweep without the skipping, which rests on the numbers in force.
-// It goes before a change of numbers, so that use which has come back stays back.
+// SweepAll sweeps every shard that has keys, due or not. Call it before changing
+// the rule: a longer window would otherwise bring back use that has already expired.
 func (t *Table) SweepAll(now int64) {
 	t.sweeping.Lock()
 	defer t.sweeping.Unlock()
@@ -66,7 +66,7 @@ func (t *Table) sweepDue(now, dueBy int64) {
 // shardSweep is how far the sweep of one shard has come.
 type shardSweep struct {
 	index uint64
-	// Of so many groups, those before group are done.
+	// group is the next to sweep, and groups is how many the shard had when the sweep began.
 	group, groups int
 	// next is the first instant at which another of their keys can go.
 	next int64
@@ -87,7 +87,8 @@ func (t *Table) sweepGroup(s *shardSweep, now int64) (shardDone bool) {
 			s.next = min(s.next, t.sweepSlot(sh, slot, rule, now))
 		}
 	}
-	if s.group++; s.group < s.groups {
+	s.group++
+	if s.group < s.groups {
 		return false
 	}
 	if sh.count <= len(sh.groups)*keysPerGroup/3 {

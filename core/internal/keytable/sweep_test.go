@@ -19,7 +19,7 @@ func TestSweepLetsRequestsInAndMissesNoKey(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	const window, oldKeys, mostNewKeys = 100, 2000, 6000
 	rule := &algorithm.Rule{Kind: algorithm.FixedWindow, Window: window}
-	table, random := New(rule, 1e6, idleHost{}), rand.New(rand.NewPCG(1, 1))
+	table, random := New(Settings{Rule: *rule, MaxKeys: 1e6}, idleHost{}), rand.New(rand.NewPCG(1, 1))
 	addKeys := func(count int, home uint64, now int64) {
 		for range count {
 			hash := home | random.Uint64()>>16&^marks

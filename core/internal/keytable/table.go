@@ -39,9 +39,18 @@ type Table struct {
 	due       [shardCount]atomic.Int64 // no key of the shard can be forgotten before this instant
 }
 
+// Settings are the numbers by which a table forgets and evicts keys.
+type Settings struct {
+	// Rule is the policy's own. Every rule used on one table must be of the same Kind.
+	Rule algorithm.Rule
+	// Limit is the policy's own, or 0 if it is computed for each request.
+	Limit   int64
+	MaxKeys int64
+}
+
 type settings struct {
+	Settings
 	slowest *algorithm.Rule
-	maxKeys int64
 }
 
 type shard struct {
@@ -54,20 +63,23 @@ type shard struct {
 
 var tablesMade atomic.Uint64
 
-// New returns an empty table. Every Rule used on it must be of the same Kind.
-func New(rule *algorithm.Rule, maxKeys int64, host Host) *Table {
+// New returns an empty table.
+func New(s Settings, host Host) *Table {
 	t := &Table{host: host, order: tablesMade.Add(1)}
-	t.Configure(rule, maxKeys)
+	t.Configure(s)
 	for i := range t.due {
 		t.due[i].Store(math.MaxInt64)
 	}
 	return t
 }
 
-// Configure sets the numbers by which keys are forgotten and evicted.
-func (t *Table) Configure(rule *algorithm.Rule, maxKeys int64) {
-	t.settings.Store(&settings{slowest: rule.Slowest(), maxKeys: maxKeys})
+// Configure replaces the settings.
+func (t *Table) Configure(s Settings) {
+	t.settings.Store(&settings{Settings: s, slowest: s.Rule.Slowest()})
 }
+
+// Rule returns the rule of the settings.
+func (t *Table) Rule() *algorithm.Rule { return &t.settings.Load().Rule }
 
 // Keys is the number of keys held, overflow budgets aside.
 func (t *Table) Keys() int64 { return t.keys.Load() }
@@ -108,12 +120,14 @@ func (t *Table) forget(sh *shard, s *slot) {
 	sh.remove(s)
 }
 
-// current is a slot's state brought up to now. Looking leaves a slot as it is,
-// as the next request may be of another tier; but a sliding window's log is
-// advanced in place, the same way for every tier, and the slot must keep step.
+// current sets state to the slot's, brought up to now. The slot keeps its old
+// state, because the next request may be of a tier that refills at another rate.
+// A sliding window is the exception: its segments expire alike in every tier and
+// are dropped from the log here, so the slot has to agree with the log.
 func (sh *shard) current(s *slot, rule *algorithm.Rule, limit, now int64, state *algorithm.State) {
 	*state = s.state
-	if rule.Advance(state, &sh.logs, limit, now); rule.Kind == algorithm.SlidingWindow {
+	rule.Advance(state, &sh.logs, limit, now)
+	if rule.Kind == algorithm.SlidingWindow {
 		s.state = *state
 	}
 }

@@ -63,10 +63,14 @@ func (st *Step) look() {
 	sh := &shards[st.Hash%shardCount]
 	st.shard, st.Result, st.NoRoom = sh, store.Result{}, false
 	sh.mu.Lock()
-	if st.slot = sh.find(st.Hash); st.slot == nil {
+	st.slot = sh.find(st.Hash)
+	switch {
+	case st.slot == nil:
 		st.state = algorithm.State{}
 		st.Rule.Advance(&st.state, &sh.logs, st.Limit, st.Now)
-	} else if st.state = st.slot.state; st.slot.has(markPenalised) || !st.Rule.Stands(&st.state, st.Now) {
+	case !st.slot.has(markPenalised) && st.Rule.Stands(&st.slot.state, st.Now):
+		st.state = st.slot.state
+	default:
 		st.BanLeft = max(sh.penalty(st.slot).Until-st.Now, 0)
 		sh.current(st.slot, st.Rule, st.Limit, st.Now, &st.state)
 	}
@@ -84,6 +88,7 @@ func (st *Step) admit() bool {
 	return !st.NoRoom
 }
 
+// conclude takes the cost if told to, and fills in the result.
 func (st *Step) conclude(charge bool) {
 	if charge {
 		st.Receipt = st.Rule.Take(&st.state, &st.shard.logs, st.Cost, st.Now)
@@ -102,15 +107,21 @@ func (st *Step) conclude(charge bool) {
 
 func (st *Step) save() {
 	st.slot.state = st.state
-	id := st.slot.id &^ markSpent
-	if st.Limit-st.state.Used < st.Cost {
-		id |= markSpent
-	}
-	st.slot.id = id
+	st.markIfHeavy()
 }
 
-// addPending keeps Pending within the use, so that permits which came back by
-// themselves stop being pending.
+// markIfHeavy notes in the slot whether the key must be kept from eviction. The
+// limit is known only now, since it may differ from one request to the next.
+func (st *Step) markIfHeavy() {
+	left := st.Limit - st.state.Used
+	st.slot.id &^= markHeavy
+	if left < st.state.Used || left < st.Cost {
+		st.slot.id |= markHeavy
+	}
+}
+
+// addPending changes the number of permits that are reserved and not yet settled.
+// That never exceeds the use: permits that came back with time are no longer pending.
 func (st *Step) addPending(permits int64) (pending int64) {
 	p := st.shard.penalty(st.slot)
 	p.Pending = min(max(p.Pending+permits, 0), st.state.Used)
