@@ -1,11 +1,10 @@
 package redisstore
 
 import (
-	"crypto/sha256"
 	"encoding/base64"
-	"encoding/binary"
-	"hash/crc32"
 	"net/url"
+
+	"github.com/penstock-go/penstock/core/store"
 )
 
 // The names of keys are a promise: docs/redis.md describes them, and a change
@@ -14,7 +13,7 @@ const version = "v1"
 
 // tags are the hash tags. A batch must stay in one Cluster slot, so there are
 // few; the slot of the nth lies in the nth 32nd of all slots, so they spread evenly.
-var tags = [...]string{
+var tags = [store.AliasGroups]string{
 	"mi", "by", "qx", "f9", "tf", "db", "o2", "gg", "sj", "lo", "po", "oj", "ed", "m1", "fa", "iq",
 	"k4", "ca", "ot", "x5", "jj", "ez", "io", "yk", "z6", "rc", "ab", "i7", "c9", "tx", "gy", "p8",
 }
@@ -28,9 +27,8 @@ type keyID struct {
 // identify takes the tag from the caller's key alone, so that policies which
 // count the same caller are decided in one step on Cluster too.
 func identify(budget string, key []byte) keyID {
-	text := binary.BigEndian.AppendUint32(make([]byte, 0, 192), uint32(len(budget)))
-	sum := sha256.Sum256(append(append(text, budget...), key...))
-	return keyID{digest: [16]byte(sum[:]), tag: uint8(crc32.ChecksumIEEE(key) % uint32(len(tags)))}
+	alias := store.AliasOf(budget, key)
+	return keyID{digest: alias.Digest(), tag: alias.Group()}
 }
 
 // keyPrefix escapes the namespace, whose braces would otherwise be the hash tag.

@@ -1,0 +1,54 @@
+package expr
+
+import (
+	"encoding/binary"
+	"net/netip"
+)
+
+// ParseKey describes the bytes of AppendKey or AppendLimiterKey, for when the
+// request is gone. Of other bytes it describes as many parts as make sense.
+func ParseKey(key []byte, ipv6Prefix int) (parts []KeyPart) {
+	if len(key) > 0 && key[0] == 0xff {
+		return []KeyPart{{Text: string(key[1:])}}
+	}
+	for len(key) > 0 && Op(key[0]) < Constant {
+		op := Op(key[0])
+		first, rest, ok := cutText(key[1:])
+		var part KeyPart
+		switch op {
+		case 0: // text that came from no single source
+			part = KeyPart{"text", first}
+		case IP:
+			part = KeyPart{IP.String(), addressText([]byte(first), ipv6Prefix)}
+		default:
+			part.Source = (&Node{Op: op, Name: first}).String()
+			part.Text, rest, ok = cutText(rest)
+		}
+		if !ok {
+			break
+		}
+		parts, key = append(parts, part), rest
+	}
+	return parts
+}
+
+// cutText undoes appendText.
+func cutText(key []byte) (text string, rest []byte, ok bool) {
+	length, n := binary.Uvarint(key)
+	if n <= 0 || length > uint64(len(key)-n) {
+		return "", nil, false
+	}
+	end := n + int(length)
+	return string(key[n:end]), key[end:], true
+}
+
+func addressText(bytes []byte, ipv6Prefix int) string {
+	addr, ok := netip.AddrFromSlice(bytes)
+	switch {
+	case !ok:
+		return ""
+	case addr.Is4():
+		return addr.String()
+	}
+	return netip.PrefixFrom(addr, ipv6Prefix).String()
+}
