@@ -8,7 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	echolimit "github.com/penstock-go/penstock/adapters/echo"
-	"github.com/penstock-go/penstock/examples/internal/shop"
+	"github.com/penstock-go/penstock/internal/shop"
 )
 
 func main() {

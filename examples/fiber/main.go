@@ -8,7 +8,7 @@ import (
 	"github.com/gofiber/fiber/v2/middleware/recover"
 
 	fiberlimit "github.com/penstock-go/penstock/adapters/fiber"
-	"github.com/penstock-go/penstock/examples/internal/shop"
+	"github.com/penstock-go/penstock/internal/shop"
 )
 
 func main() {

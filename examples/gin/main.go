@@ -8,7 +8,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	ginlimit "github.com/penstock-go/penstock/adapters/gin"
-	"github.com/penstock-go/penstock/examples/internal/shop"
+	"github.com/penstock-go/penstock/internal/shop"
 )
 
 func main() {

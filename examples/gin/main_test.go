@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/penstock-go/penstock/examples/internal/shoptest"
+	"github.com/penstock-go/penstock/internal/shoptest"
 )
 
 func TestMain(m *testing.M) { shoptest.Main(m, main) }

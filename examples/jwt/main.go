@@ -18,7 +18,7 @@ import (
 
 	ginlimit "github.com/penstock-go/penstock/adapters/gin"
 	"github.com/penstock-go/penstock/core"
-	"github.com/penstock-go/penstock/examples/internal/shop"
+	"github.com/penstock-go/penstock/internal/shop"
 )
 
 func main() {

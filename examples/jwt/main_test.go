@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/penstock-go/penstock/examples/internal/shoptest"
+	"github.com/penstock-go/penstock/internal/shoptest"
 )
 
 func TestMain(m *testing.M) { shoptest.Main(m, main) }

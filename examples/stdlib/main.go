@@ -7,7 +7,7 @@ import (
 	"net/http"
 
 	httplimit "github.com/penstock-go/penstock/adapters/stdlib"
-	"github.com/penstock-go/penstock/examples/internal/shop"
+	"github.com/penstock-go/penstock/internal/shop"
 )
 
 func main() {

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/penstock-go/penstock/examples/internal/shoptest"
 	"github.com/penstock-go/penstock/internal/redistest"
+	"github.com/penstock-go/penstock/internal/shoptest"
 	"github.com/penstock-go/penstock/policies"
 )
 
