@@ -18,7 +18,7 @@ var (
 
 func TestEveryPolicyFileInTheDocsLoads(t *testing.T) {
 	var pages []string
-	for _, pattern := range []string{"../README.md", "../docs/*.md"} {
+	for _, pattern := range []string{"../README.md", "../docs/*.md", "../docs/*/*.md"} {
 		matches, _ := filepath.Glob(pattern)
 		pages = append(pages, matches...)
 	}

@@ -255,14 +255,19 @@ func TestNewRequest(t *testing.T) {
 
 // Each scenario file in the manual tests the policy file shown last before it.
 func TestManual(t *testing.T) {
-	dir, files := t.TempDir(), 0
-	for _, block := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllStringSubmatch(readFile(t, "../../docs/testing.md"), -1) {
-		if !strings.Contains(block[1], `scenario "`) {
-			write(t, filepath.Join(dir, "site.hcl"), block[1])
-		} else if found, _ := play(t, dir, block[1]); len(found) > 0 {
-			t.Error(found)
-		} else {
-			files++
+	pages, _ := filepath.Glob("../../docs/*.md")
+	guides, _ := filepath.Glob("../../docs/*/*.md")
+	files := 0
+	for _, page := range append(pages, guides...) {
+		dir := t.TempDir()
+		for _, block := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllStringSubmatch(readFile(t, page), -1) {
+			if !strings.Contains(block[1], `scenario "`) {
+				write(t, filepath.Join(dir, "site.hcl"), block[1])
+			} else if found, _ := play(t, dir, block[1]); len(found) > 0 {
+				t.Errorf("%s: %v", page, found)
+			} else {
+				files++
+			}
 		}
 	}
 	if files == 0 {

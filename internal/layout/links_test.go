@@ -19,7 +19,7 @@ var (
 )
 
 func TestLinksResolve(t *testing.T) {
-	for _, page := range append(glob(t, root+"/*.md"), glob(t, root+"/docs/*.md")...) {
+	for _, page := range pages(t) {
 		for _, match := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose(t, page), ""), -1) {
 			target, err := url.Parse(match[1])
 			if err != nil {
@@ -54,9 +54,20 @@ func anchors(t *testing.T, page string) (names []string) {
 // prose is a page without its code blocks.
 func prose(t *testing.T, page string) string {
 	t.Helper()
+	return codeBlock.ReplaceAllString(read(t, page), "")
+}
+
+func pages(t *testing.T) []string {
+	t.Helper()
+	guides, _ := filepath.Glob(root + "/docs/*/*.md") // the pattern is well formed
+	return slices.Concat(glob(t, root+"/*.md"), glob(t, root+"/docs/*.md"), guides)
+}
+
+func read(t *testing.T, page string) string {
+	t.Helper()
 	text, err := os.ReadFile(page)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return codeBlock.ReplaceAllString(string(text), "")
+	return string(text)
 }
