@@ -68,6 +68,25 @@ func compilePolicies(top problem.Place, p *plan.Plan, cfg *Config) {
 		p.Policies = append(p.Policies, policy)
 		p.ByName[source.Name] = policy
 	}
+	compileFormerNames(top, p)
+}
+
+func compileFormerNames(top problem.Place, p *plan.Plan) {
+	p.ByFormerName = make(map[string]*plan.Policy)
+	for i, policy := range p.Policies {
+		former := policy.Previously
+		if former == "" {
+			continue
+		}
+		at := top.Block("policy", i, policy.Name).In("previously")
+		checkName(at, former)
+		if p.ByName[former] != nil {
+			at.Report("Former name in use", "There still is a policy %q, and two policies cannot have the same counts. Remove that one, or previously.", former)
+		} else if heir := p.ByFormerName[former]; heir != nil {
+			at.Report("Former name in use", "The policy %q has taken over the counts of %q already. Only one can.", heir.Name, former)
+		}
+		p.ByFormerName[former] = policy
+	}
 }
 
 // resolve finds the policies that a list names.

@@ -12,12 +12,6 @@ import (
 
 // Each Algorithm checks its own numbers here, and turns them into a rule.
 
-// algorithmNames are those of the policy language. They are part of every stored key.
-var algorithmNames = [...]string{
-	algorithm.FixedWindow: "fixed_window", algorithm.SlidingWindow: "sliding_window",
-	algorithm.TokenBucket: "token_bucket", algorithm.Concurrency: "concurrency",
-}
-
 const maxSegments = 1000
 
 func (a FixedWindow) limit() int64   { return a.Limit }

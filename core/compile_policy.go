@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +25,7 @@ func compilePolicy(at problem.Place, source Policy, cfg *Config) *plan.Policy {
 	mode := checkChoice(at.In("mode"), source.Mode, Enforce, Shadow, Off)
 	p := &plan.Policy{
 		Name:         source.Name,
+		Previously:   source.Previously,
 		Shadow:       mode == Shadow,
 		Off:          mode == Off,
 		Idle:         mode == Off || cfg.Disabled,
@@ -42,7 +42,6 @@ func compilePolicy(at problem.Place, source Policy, cfg *Config) *plan.Policy {
 	compileCost(at, p, &source)
 	compileCountStatus(at, p, source.CountStatus)
 	compileBans(at, p, source.Ban)
-	p.Base.Rule.Budget = fmt.Sprintf("%s %s %s", p.Name, algorithmNames[p.Base.Rule.Kind], p.Key)
 	compileTiers(at, p, source.Tiers)
 	checkReject(at.In("reject"), source.Reject)
 	p.Refusal = reply.NewRefusal(p.Name, reply.Reject(cfg.Reject), reply.Reject(source.Reject))
@@ -101,7 +100,7 @@ func compileCondition(at problem.Place, p *plan.Policy, condition Expr) *expr.No
 
 func compileAlgorithm(at problem.Place, p *plan.Policy, source *Policy) {
 	if source.Algorithm == nil {
-		at.In("algorithm").Report("Missing algorithm", "Choose from %q.", algorithmNames[1:])
+		at.In("algorithm").Report("Missing algorithm", "Choose from %q.", algorithm.Names)
 		return
 	}
 	fixed := checkNumber(at.In("limit"), source.Algorithm.limit(), 0, plan.MaxLimit)

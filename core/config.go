@@ -35,8 +35,10 @@ type Config struct {
 
 // Policy is one named limit.
 type Policy struct {
-	Name      string
-	Algorithm Algorithm
+	Name string
+	// Previously is the name that the policy had before it was renamed. Its counts are carried over.
+	Previously string
+	Algorithm  Algorithm
 	// LimitFrom, if set, computes the limit for each request, in place of the algorithm's.
 	LimitFrom Expr
 	Queue     Queue

@@ -16,6 +16,7 @@ import (
 
 	"github.com/penstock-go/penstock/core/internal/clientaddr"
 	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/lineage"
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/quietlog"
 	"github.com/penstock-go/penstock/core/internal/request"
@@ -25,6 +26,7 @@ import (
 // Engine enforces a Config. It is safe for concurrent use.
 type Engine struct {
 	decider  *decide.Decider
+	names    *lineage.Registry
 	watchers watchers
 	options  options
 	config   atomic.Pointer[Config]
@@ -50,6 +52,8 @@ func New(cfg Config, opts ...Option) (*Engine, error) {
 	logger := cmp.Or(e.options.logger, slog.Default())
 	clock := timeline.New(e.options.clock)
 	e.decider = decide.New(e.options.store, clock, quietlog.New(logger, clock.Now))
+	e.names = lineage.NewRegistry(e.options.store, clock, e.reinstall)
+	e.decider.BeforeStoreCall = e.names.BeforeStoreCall
 	e.hints.Logger = logger
 	for _, observer := range e.options.observers {
 		e.Observe(observer)
@@ -106,6 +110,7 @@ func (e *Engine) Done() <-chan struct{} { return e.done }
 // arrive are counted and decided, but no longer queue. It always returns nil.
 func (e *Engine) Close() error {
 	e.closeOnce.Do(func() { close(e.done) })
+	e.names.Close()
 	e.decider.Close()
 	return nil
 }

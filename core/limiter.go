@@ -15,7 +15,7 @@ import (
 // messages, outgoing calls. Its keys are apart from those of requests. It knows
 // no tier, condition or key expression, and is safe for concurrent use.
 //
-// It follows reloads. If one removes its policy, it goes on with the last that it had.
+// It follows reloads and renamings. If a reload removes its policy, it goes on with the last that it had.
 type Limiter struct {
 	engine     *Engine
 	ownsEngine bool
@@ -79,8 +79,8 @@ func (l *Limiter) current() *limiterPolicy {
 
 func (l *Limiter) followReload() *limiterPolicy {
 	version, last := l.engine.decider.Version(), l.latest.Load().policy
-	policy, err := version.PolicyNamed(last.Name)
-	if err != nil {
+	policy := version.Following(last.Name)
+	if policy == nil {
 		policy = last
 		l.engine.decider.Log.Warn(last.Name, "penstock: a reload removed a policy that a Limiter uses; it goes on with the last numbers")
 	}

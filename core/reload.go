@@ -3,19 +3,22 @@ package core
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/lineage"
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/problem"
 )
 
 // Reload puts cfg in force, all at once, or returns an error and changes nothing.
 //
-// A policy that keeps its name, algorithm and key keeps its use, debt, bans,
-// waiters and permits, also when its numbers change. Any other starts afresh.
-// A config that would break a mounted adapter is refused.
+// A policy that keeps its algorithm, and keeps its name or has the old one in
+// Previously, keeps its use, debt, bans, waiters and permits. If its key changes,
+// that goes for each caller whose key comes out the same.
+//
+// Reload refuses a config that would break a mounted adapter, or that would wipe a
+// quota of more than a day by renaming it or changing its algorithm.
 func (e *Engine) Reload(cfg Config) error {
 	return e.ReloadFrom(func() (Config, error) { return cfg, nil })
 }
@@ -33,7 +36,7 @@ func (e *Engine) ReloadFrom(read func() (Config, error)) error {
 		if change.IntoStore {
 			e.Logger().Warn("penstock: policy moves into the store; what this process counted is dropped, and what the store holds applies", "policy", change.Policy)
 		} else {
-			e.Logger().Warn("penstock: policy starts afresh, as its algorithm, key or scope changed", "policy", change.Policy)
+			e.Logger().Warn("penstock: policy starts afresh, as its algorithm or scope changed", "policy", change.Policy)
 		}
 	}
 	e.Logger().Info("penstock: policies reloaded", "policies", len(cfg.Policies), "routes", len(cfg.Routes))
@@ -61,7 +64,43 @@ func (e *Engine) reload(cfg Config, err error) ([]decide.Replacement, error) {
 
 func (e *Engine) install(cfg Config, compiled *plan.Plan) []decide.Replacement {
 	defer e.config.Store(&cfg)
+	e.names.Name(compiled)
 	return e.decider.Install(compiled)
+}
+
+// reinstall puts the same config in force again, after the store has told of other names for its budgets.
+func (e *Engine) reinstall() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	cfg := e.Config()
+	if compiled, err := compile(cfg); err == nil {
+		e.install(cfg, compiled)
+	}
+}
+
+// Restart is a policy under which every caller would start afresh.
+type Restart struct {
+	Policy string `json:"policy"`
+	// Cause is a clause, such as "its algorithm changes from fixed_window to token_bucket".
+	Cause string `json:"cause"`
+}
+
+// Restarts lists the policies that would lose their counts if next took the place
+// of old, by a reload or a deploy. An error is a *ConfigError about one of the two.
+func Restarts(old, next Config) ([]Restart, error) {
+	oldPlan, err := compile(old)
+	if err != nil {
+		return nil, err
+	}
+	nextPlan, err := compile(next)
+	if err != nil {
+		return nil, err
+	}
+	var restarts []Restart
+	for _, loss := range lineage.Compare(oldPlan, nextPlan) {
+		restarts = append(restarts, Restart(loss))
+	}
+	return restarts, nil
 }
 
 // Validate returns the error that Reload would, and changes nothing.
@@ -84,8 +123,10 @@ func (e *Engine) prepare(cfg Config) (*plan.Plan, error) {
 			checkFitsMemory(top.Block("policy", i, policy.Name), policy)
 		}
 	}
-	// A misspelt hook is caught at the start. Later, a reload may drop a policy that has one.
-	if e.decider.Version() == nil {
+	if current := e.decider.Version(); current != nil {
+		lineage.CheckReload(top, current.Plan, compiled)
+	} else {
+		// A misspelt hook is caught at the start. Later, a reload may drop a policy that has one.
 		for _, name := range slices.Sorted(maps.Keys(e.options.policyHooks)) {
 			if compiled.ByName[name] == nil {
 				top.Report("Hook for an unknown policy", "OnPolicyRejected: %s", compiled.UnknownPolicy(name))
@@ -101,7 +142,7 @@ func (e *Engine) prepare(cfg Config) (*plan.Plan, error) {
 // checkFitsMemory reports a quota so long that losing it at a restart would matter.
 func checkFitsMemory(at problem.Place, policy *plan.Policy) {
 	rule := &policy.Base.Rule
-	if policy.Instance || policy.Idle || rule.Window <= int64(24*time.Hour) {
+	if policy.Instance || policy.Idle || !lineage.IsLongQuota(policy) {
 		return
 	}
 	field := "window"

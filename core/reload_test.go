@@ -23,7 +23,7 @@ func TestReloadKeepsWaitersAndPermits(t *testing.T) {
 	equal(t, "second waiter, after a permit from before came back", second.status(), 200)
 }
 
-func TestChangedKeyStartsAfresh(t *testing.T) {
+func TestWaiterIsDecidedAnewUnderAChangedKey(t *testing.T) {
 	keyed := func(key core.Expr) core.Config {
 		return everywhere(core.Policy{Algorithm: perMinute(1), Key: key, Queue: core.Queue{Limit: 1}})
 	}
@@ -33,7 +33,6 @@ func TestChangedKeyStartsAfresh(t *testing.T) {
 	equal(t, "waiter, with the same key spelt anew", waiter.status(), 0)
 	r.reload(keyed(core.User()))
 	equal(t, "waiter, decided anew", waiter.status(), 200)
-	equal(t, "log lines", r.log.count("starts afresh"), 1)
 	r.expect(request{user: "ann"}, 0)
 }
 

@@ -30,6 +30,7 @@ var algorithms = map[string]struct {
 func (b *block) decodePolicy() core.Policy {
 	policy := core.Policy{
 		Name:         b.label,
+		Previously:   b.get("previously").nonEmptyText(),
 		Queue:        b.decodeQueue(),
 		Key:          b.get("key").expression(text),
 		When:         b.get("when").expression(boolean),

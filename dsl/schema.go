@@ -25,7 +25,7 @@ var schemas = map[string]schema{
 		"in a policy",
 		[]string{
 			"algorithm", "limit", "window", "calendar", "timezone", "segments", "refill", "period", "key", "when", "cost", "estimate",
-			"count_status", "ban", "advertise", "mode", "before_auth", "scope", "on_store_error", "max_keys",
+			"count_status", "ban", "advertise", "mode", "before_auth", "scope", "on_store_error", "max_keys", "previously",
 		},
 		[]string{"queue", "tier", "reject"},
 	},

@@ -23,6 +23,11 @@ const (
 	Concurrency
 )
 
+// Names are those of the policy language, in the order of the kinds. They are part of every stored key.
+var Names = [...]string{"fixed_window", "sliding_window", "token_bucket", "concurrency"}
+
+func (k Kind) String() string { return Names[k-FixedWindow] }
+
 const (
 	// Never is the wait of a cost that exceeds the whole limit.
 	Never int64 = math.MaxInt64
@@ -35,8 +40,8 @@ const (
 // Rule holds the numbers of one tier of a policy, except its limit, which may
 // differ from one request to the next.
 type Rule struct {
-	// Budget names the counters that the rule works on. It changes exactly when
-	// the policy starts afresh: with its name, algorithm or key.
+	// Budget names the counters that the rule works on. It stays the same for as
+	// long as the policy keeps its counts, also if the policy is renamed.
 	Budget string
 	Kind   Kind
 	// Window is the window, a calendar's average period, or a bucket's period.

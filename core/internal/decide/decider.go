@@ -9,6 +9,7 @@
 package decide
 
 import (
+	"context"
 	"hash/maphash"
 	"sync/atomic"
 
@@ -23,6 +24,8 @@ import (
 type Decider struct {
 	Clock *timeline.Timeline
 	Log   *quietlog.Log
+	// BeforeStoreCall must be set if there is a store. Its error counts as the store's.
+	BeforeStoreCall func(ctx context.Context, now int64) error
 
 	version atomic.Pointer[Version]
 	store   store.Store // nil if everything is counted in memory

@@ -119,5 +119,8 @@ func (d *Decider) do(ctx context.Context, ops []*store.Op, now int64) (err error
 			d.Log.Error("", "penstock: the store panicked", "cause", cause, "stack", string(debug.Stack()))
 		}
 	}()
+	if err := d.BeforeStoreCall(ctx, now); err != nil {
+		return err
+	}
 	return d.store.Do(ctx, ops, d.Clock.StoreTime(now))
 }

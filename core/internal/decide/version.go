@@ -35,20 +35,28 @@ func (v *Version) PolicyNamed(name string) (*Policy, error) {
 	return v.Policy(compiled), nil
 }
 
-// find is PolicyNamed, with nil in place of the error.
-func (v *Version) find(name string) *Policy {
-	if v == nil || v.Plan.ByName[name] == nil {
-		return nil
+// Following returns the policy that has, or previously had, a name. It may be nil.
+func (v *Version) Following(name string) *Policy {
+	if compiled := v.Plan.Successor(name); compiled != nil {
+		return v.Policy(compiled)
 	}
-	return v.Policy(v.Plan.ByName[name])
+	return nil
 }
 
-// successor returns the policy of this version that has the counters of p, or nil.
+// preceding returns the policy that one of a later plan goes on from. It may be nil, and so may v.
+func (v *Version) preceding(later *plan.Policy) *Policy {
+	if v == nil || v.Plan.Predecessor(later) == nil {
+		return nil
+	}
+	return v.Policy(v.Plan.Predecessor(later))
+}
+
+// successor returns the policy of this version that has the counters and the key of p, or nil.
 func (v *Version) successor(p *Policy) *Policy {
 	if p.Index < len(v.policies) && v.policies[p.Index] == p {
 		return p
 	}
-	if next := v.find(p.Name); next != nil && next.counters == p.counters {
+	if next := v.Following(p.Name); next != nil && next.counters == p.counters && next.KeyText == p.KeyText {
 		return next
 	}
 	return nil
@@ -70,7 +78,7 @@ func (d *Decider) Install(p *plan.Plan) (replaced []Replacement) {
 	next := &Version{Plan: p}
 	for _, compiled := range p.Policies {
 		policy := &Policy{Policy: compiled, InStore: d.HasStore() && !compiled.Instance, totals: new(totals)}
-		previous := old.find(compiled.Name)
+		previous := old.preceding(compiled)
 		switch {
 		case previous == nil:
 			policy.counters = newCounters(d, compiled)
@@ -79,11 +87,11 @@ func (d *Decider) Install(p *plan.Plan) (replaced []Replacement) {
 			policy.counters.adopt(compiled)
 		default:
 			policy.counters = newCounters(d, compiled)
-			sameBudget := compiled.Base.Rule.Budget == previous.Base.Rule.Budget
-			replaced = append(replaced, Replacement{compiled.Name, sameBudget && policy.InStore})
+			sameAlgorithm := compiled.Base.Rule.Kind == previous.Base.Rule.Kind
+			replaced = append(replaced, Replacement{compiled.Name, sameAlgorithm && policy.InStore})
 		}
 		if previous != nil {
-			policy.totals = previous.totals // metrics go by name, and must not step back
+			policy.totals = previous.totals // metrics must not step back
 		}
 		for _, tier := range compiled.AllTiers() {
 			policy.tallies = append(policy.tallies, policy.totals.tally(tier.Name))
@@ -96,7 +104,7 @@ func (d *Decider) Install(p *plan.Plan) (replaced []Replacement) {
 
 // countsLike reports whether p can go on with the counters of an earlier policy.
 func (p *Policy) countsLike(previous *Policy) bool {
-	return p.Base.Rule.Budget == previous.Base.Rule.Budget && p.InStore == previous.InStore
+	return p.Base.Rule.Kind == previous.Base.Rule.Kind && p.InStore == previous.InStore
 }
 
 // WakeAll lets every waiter try again, under the version in force.

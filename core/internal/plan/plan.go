@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -19,6 +20,8 @@ type Plan struct {
 	Global     []*Policy
 	Routes     []Route
 	ExemptWhen *expr.Node
+	// ByFormerName has the renamed policies, by their Previously.
+	ByFormerName map[string]*Policy
 
 	Proxies        clientaddr.Proxies
 	ClientIPHeader string
@@ -101,6 +104,14 @@ func (p *Plan) Policy(name string) (*Policy, error) {
 		return policy, nil
 	}
 	return nil, errors.New("penstock: " + p.UnknownPolicy(name))
+}
+
+// Successor returns the policy that has, or previously had, a name. It may be nil.
+func (p *Plan) Successor(name string) *Policy { return cmp.Or(p.ByName[name], p.ByFormerName[name]) }
+
+// Predecessor returns the policy that one of a later plan goes on from. It may be nil.
+func (p *Plan) Predecessor(later *Policy) *Policy {
+	return cmp.Or(p.ByName[later.Previously], p.ByName[later.Name])
 }
 
 // UnknownPolicy tells the author of a config that there is no policy of that name.

@@ -17,6 +17,8 @@ const MaxLimit = 1_000_000_000_000
 // Policy is one named limit, compiled.
 type Policy struct {
 	Name string
+	// Previously is its name before a renaming, or "".
+	Previously string
 	// Base has the policy's own numbers, for the requests that are in none of the Tiers.
 	Base  Tier
 	Tiers []Tier
@@ -51,8 +53,9 @@ type Policy struct {
 	Index int
 	// Bound says that the policy is global, or that some route lists it.
 	Bound bool
-	// KeyReader is the quickest way to read Key.
+	// KeyReader is the quickest way to read Key, and KeyText is Key as a file would spell it.
 	KeyReader KeyReader
+	KeyText   string
 	// Required is how the policy is bound by a mount that names it.
 	Required []*Binding
 }
@@ -123,6 +126,7 @@ var DefaultKey = expr.Apply(expr.Coalesce, expr.Source(expr.User, ""), expr.Sour
 
 func (p *Policy) complete(index int) {
 	p.Index = index
+	p.KeyText = p.Key.String()
 	p.Required = newBindings([]*Policy{p}, nil)
 	switch {
 	case p.Key.Op == expr.IP:
