@@ -74,7 +74,15 @@ var changeCases = []Case{
 		w.get("/p").refused().retryAfter(59 * time.Minute)
 		w.get("/q").passes().remaining(4)
 	}},
-	{"another algorithm or key starts afresh", func(w *world) {
+	{"an edited key and a new name keep the use", func(w *world) {
+		w.serve(fixed("p", 5, "1h", "key = user"), everywhere("p"))
+		w.get("/a").as("ann").times(2).passes()
+		w.reload(fixed("p", 5, "1h", "key = coalesce(trim(user), ip)"), everywhere("p"))
+		w.get("/a").as("ann").passes().remaining(2)
+		w.reload(fixed("q", 5, "1h", `previously = "p"`), everywhere("q"))
+		w.get("/a").as("ann").hasLeft(2)
+	}},
+	{"another algorithm, or a key from another source, starts afresh", func(w *world) {
 		w.serve(fixed("p", 1, "1h"), everywhere("p"))
 		w.get("/a").hasLeft(1)
 		w.reload(bucket("p", 1, 1, "1h"), everywhere("p"))

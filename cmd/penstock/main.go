@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/check"
+	"github.com/penstock-go/penstock/cmd/penstock/internal/diff"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/explain"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/format"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway"
@@ -32,7 +33,7 @@ func root() *cobra.Command {
   penstock test shop.hcl
   penstock replay shop.hcl access.log`,
 	}
-	cmd.AddCommand(check.Command(), format.Command(), explain.Command(), test.Command(), replay.Command(), gateway.Command())
+	cmd.AddCommand(check.Command(), diff.Command(), format.Command(), explain.Command(), test.Command(), replay.Command(), gateway.Command())
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		cmd.Version = info.Main.Version
 	}

@@ -36,7 +36,7 @@ func TestCoreNeedsOnlyTheStandardLibrary(t *testing.T) {
 // layers are in the order of the table in docs/architecture.md. None may link one that stands before it.
 var layers = []string{
 	"conformance", "adapters/kit", "dsl", "core/redisstore", "core/driver", "core",
-	"core/internal/lint", "core/internal/reply", "core/internal/request", "core/internal/decide", "core/internal/plan",
+	"core/internal/lint", "core/internal/lineage", "core/internal/reply", "core/internal/request", "core/internal/decide", "core/internal/plan",
 	"core/internal/keytable", "core/internal/queue", "core/store", "core/internal/algorithm",
 }
 
