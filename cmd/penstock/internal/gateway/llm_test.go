@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/penstock-go/penstock/internal/redistest"
@@ -136,6 +137,26 @@ func TestLeavingEscapesNoUsage(t *testing.T) {
 			g.awaitTokens(name, c.cost)
 		})
 	}
+}
+
+func TestAStreamThatIsCutAtTheEndOfDrainingIsSettled(t *testing.T) {
+	t.Parallel()
+	args := []string{
+		"--redis", redistest.Start(t).URL(), "--redis-timeout", "20s", "--drain-timeout", "1ms", "--settle-llm", "tokens",
+		"--upstream", service(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "text/event-stream")
+			fmt.Fprint(w, usageChunk)
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		}),
+	}
+	g := start(t, tokenPolicy, args...)
+	response, err := g.client.Post(g.url+"/v1/messages", "text/plain", nil)
+	must(t, err)
+	defer response.Body.Close()
+	g.signals <- syscall.SIGTERM
+	<-g.stopped
+	equal(t, "the use", start(t, tokenPolicy, args...).used("tokens", ""), 5000)
 }
 
 func TestAServicesOwnReportOutranksTheUsage(t *testing.T) {

@@ -15,8 +15,13 @@ import (
 	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/throttled"
 )
 
-// lastWords is the time for refused waiters to be told, and for cut requests to give their permits back.
-const lastWords = time.Second
+const (
+	// lastWords is the time for refused waiters to be told.
+	lastWords = time.Second
+	// cleanupTime is the longest wait for cut requests to settle and give their permits
+	// back. It is above the second for which a language model's answer is still read.
+	cleanupTime = 3 * time.Second
+)
 
 // listener is a server that knows its running requests, websockets included, which http.Server loses sight of.
 type listener struct {
@@ -87,7 +92,7 @@ func (l *listener) cut() {
 	l.server.Close()
 	l.socket.Close() // in case it was never served
 	l.cancel()
-	ctx, cancel := context.WithTimeout(context.Background(), lastWords)
+	ctx, cancel := context.WithTimeout(context.Background(), cleanupTime)
 	defer cancel()
 	l.awaitIdle(ctx)
 }

@@ -147,3 +147,24 @@ func TestUnfinishedHeadersAreBounded(t *testing.T) {
 		equal(t, "large headers that arrive whole", g.get("/", cookie(60<<10)).status, http.StatusOK)
 	}
 }
+
+func TestManyShortHeadersCountForTheMemoryTheyTake(t *testing.T) {
+	g := start(t, perHour(1), "--client-timeout", "1h", "--upstream", service(t, mirror))
+	var head strings.Builder
+	head.WriteString("GET / HTTP/1.1\r\n")
+	for name := range 1000 {
+		fmt.Fprintf(&head, "%d:\r\n", name)
+	}
+	// Each takes 6 KB to send, and about 100 KB to keep.
+	const flood, kept = 60, 45
+	closed := make(chan struct{}, flood)
+	for range flood {
+		conn := g.connect()
+		_, _ = io.WriteString(conn, head.String())
+		go func() {
+			_, _ = io.Copy(io.Discard, conn)
+			closed <- struct{}{}
+		}()
+	}
+	redistest.Eventually(t, "the end of those without room", func() bool { return len(closed) >= flood-kept })
+}

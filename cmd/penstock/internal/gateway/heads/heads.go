@@ -3,6 +3,7 @@
 package heads
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -21,6 +22,9 @@ const (
 	// sharedBytes is what all connections may hold beyond that, and addressBytes one address's part of it.
 	sharedBytes  = 32 << 20
 	addressBytes = 4 << 20
+	// lineBytes is about what the server spends on a header beyond its text. Without
+	// it, a thousand tiny headers would take twenty times the memory that they count for.
+	lineBytes = 100
 )
 
 var errNoRoom = errors.New("too many unfinished requests")
@@ -92,7 +96,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.counting {
-		c.read += n
+		c.read += n + lineBytes*bytes.Count(p[:n], []byte("\n"))
 	}
 	return n, err
 }

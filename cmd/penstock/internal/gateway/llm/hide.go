@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"regexp"
+	"strings"
 )
 
 // maxChunkBytes is far above the size of a chunk that has only the usage.
@@ -53,10 +54,15 @@ func (h *usageHider) finish() error {
 	return err
 }
 
-func mayBeUsage(start []byte) bool { return len(start) <= maxChunkBytes && !hasChoice.Match(start) }
+// mayBeUsage reports whether a line that begins so could still be the chunk with only the usage.
+func mayBeUsage(start []byte) bool {
+	field := start[:min(len(start), len(dataField))]
+	mayBeData := isBlank(start) || strings.HasPrefix(dataField, string(field))
+	return mayBeData && len(start) <= maxChunkBytes && !hasChoice.Match(start)
+}
 
 func isUsageAlone(line []byte) bool {
-	data, ok := bytes.CutPrefix(line, []byte("data:"))
+	data, ok := bytes.CutPrefix(line, []byte(dataField))
 	if !ok || len(data) > maxChunkBytes || !bytes.Contains(data, []byte(`"total_tokens"`)) {
 		return false
 	}

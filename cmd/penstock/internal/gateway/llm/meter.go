@@ -59,6 +59,7 @@ func (m *Meter) Receive(response *http.Response) {
 	if m.hiding {
 		h.Del("Content-Encoding")
 		h.Del("Content-Length")
+		response.ContentLength = -1
 	}
 }
 

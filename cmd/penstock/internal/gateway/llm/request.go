@@ -11,10 +11,8 @@ import (
 	"strings"
 )
 
-const (
-	// maxHeldBytes is the largest request that keeps a Content-Length. A larger one is passed on as it comes.
-	maxHeldBytes = 256 << 10
-)
+// maxHeldBytes is the largest request that keeps a Content-Length. A larger one is passed on as it comes.
+const maxHeldBytes = 256 << 10
 
 // A service might make sense of a body that the gateway cannot read, and stream its answer without the usage.
 var (

@@ -9,6 +9,8 @@ import (
 )
 
 const (
+	// dataField begins each line of a server-sent event's data.
+	dataField     = "data:"
 	maxUsageBytes = 64 << 10
 	// maxTokens keeps an absurd count within what a policy can be charged.
 	maxTokens = 1e12
@@ -127,7 +129,7 @@ func (e *eventData) nextPart() {
 	part, err := e.stream.ReadSlice('\n')
 	if !e.midLine {
 		e.ended = isBlank(part)
-		part, e.inData = bytes.CutPrefix(part, []byte("data:"))
+		part, e.inData = bytes.CutPrefix(part, []byte(dataField))
 	}
 	if e.inData {
 		e.unread = part

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -36,21 +37,32 @@ func (p *Proxy) readsHeader(name string) bool {
 }
 
 func inputsOf(cfg core.Config) *inputs {
-	all := []core.Expr{cfg.ExemptWhen}
-	for _, policy := range cfg.Policies {
-		all = append(all, policy.Key, policy.When, policy.LimitFrom, policy.Cost, policy.Estimate)
-		for _, tier := range policy.Tiers {
-			all = append(all, tier.When, tier.Limit)
-		}
-	}
-	for _, route := range cfg.Routes {
-		all = append(all, route.Cost)
-	}
 	found := &inputs{of: &cfg.Policies[0], read: make(map[string]bool)}
-	for _, e := range all {
+	found.collect(reflect.ValueOf(cfg))
+	return found
+}
+
+// collect finds the expressions in a part of a config. It goes by their type, so that no new setting can be forgotten here.
+func (in *inputs) collect(part reflect.Value) {
+	if !part.IsValid() || !part.CanInterface() {
+		return
+	}
+	if e, ok := part.Interface().(core.Expr); ok {
 		for _, input := range e.Inputs() {
-			found.read[input] = true
+			in.read[input] = true
+		}
+		return
+	}
+	switch part.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		in.collect(part.Elem())
+	case reflect.Struct:
+		for _, field := range part.Fields() {
+			in.collect(field)
+		}
+	case reflect.Slice, reflect.Map:
+		for _, item := range part.Seq2() {
+			in.collect(item)
 		}
 	}
-	return found
 }

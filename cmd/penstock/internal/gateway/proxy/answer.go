@@ -1,12 +1,9 @@
 package proxy
 
 import (
-	"context"
 	"io"
 	"maps"
 	"net/http"
-	"net/http/httptrace"
-	"net/textproto"
 	"slices"
 	"strings"
 	"sync"
@@ -26,19 +23,19 @@ func beginAnswer(w http.ResponseWriter, c *call, response *http.Response) io.Wri
 		h["Content-Type"] = nil // or the server would guess one, perhaps text/html
 	}
 	for name := range response.Trailer {
-		if !isReport(name) {
+		if isPassedTrailer(name) {
 			h.Add("Trailer", name)
+			h.Del("Content-Length") // HTTP/1.1 has trailers only after a body of no declared length
 		}
 	}
 	w.WriteHeader(response.StatusCode)
 	c.body.allowSilence(forever)
 
-	if response.ContentLength >= 0 && !strings.HasPrefix(h.Get("Content-Type"), "text/event-stream") {
-		return w
+	body := &flushingWriter{w: w, length: response.ContentLength}
+	if response.ContentLength < 0 {
+		_, _ = body.Write(nil) // sends the headers, as a stream may begin with a silence; a failure shows again with the body
 	}
-	stream := flushingWriter{w}
-	_, _ = stream.Write(nil) // sends the headers; a failure shows again with the body
-	return stream
+	return body
 }
 
 // addAnswerHeaders adds an upstream's headers to the limiter's, which win where both have a name.
@@ -58,12 +55,18 @@ func isQuota(name string) bool {
 
 func hasQuota(h http.Header) bool { return slices.ContainsFunc(slices.Collect(maps.Keys(h)), isQuota) }
 
-// flushingWriter sends each part of a stream as it comes.
-type flushingWriter struct{ w http.ResponseWriter }
+// flushingWriter sends each part of a body as it comes. The part that completes a declared
+// length needs no flush: the server sends it as soon as the handler returns.
+type flushingWriter struct {
+	w       http.ResponseWriter
+	length  int64 // -1 if none is declared
+	written int64
+}
 
-func (f flushingWriter) Write(p []byte) (int, error) {
+func (f *flushingWriter) Write(p []byte) (int, error) {
 	n, err := f.w.Write(p)
-	if err != nil {
+	f.written += int64(n)
+	if err != nil || f.written == f.length {
 		return n, err
 	}
 	return n, http.NewResponseController(f.w).Flush()
@@ -80,47 +83,13 @@ func copyBody(to io.Writer, from io.Reader) error {
 	return err
 }
 
+func isPassedTrailer(name string) bool { return !isReport(name) && httpguts.ValidTrailerHeader(name) }
+
 func sendTrailers(w http.ResponseWriter, trailer http.Header) {
 	for name, values := range trailer {
-		if !isReport(name) {
+		if isPassedTrailer(name) {
+			delete(w.Header(), name) // or the server would repeat a header of the same name among the trailers
 			w.Header()[http.TrailerPrefix+name] = values
 		}
 	}
-}
-
-// interim passes on an upstream's 1xx responses, such as 103 Early Hints. The
-// transport reports them on a goroutine of its own, which may outlive the round trip.
-type interim struct {
-	trace httptrace.ClientTrace
-
-	mu sync.Mutex
-	w  http.ResponseWriter // nil once the round trip is over
-}
-
-func (i *interim) watch(ctx context.Context) context.Context {
-	i.trace.Got1xxResponse = i.send
-	return httptrace.WithClientTrace(ctx, &i.trace)
-}
-
-func (i *interim) send(status int, header textproto.MIMEHeader) error {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if i.w == nil {
-		return nil
-	}
-	// The limiter's headers belong to the final response.
-	h := i.w.Header()
-	limiters := maps.Clone(h)
-	clear(h)
-	addAnswerHeaders(h, http.Header(header))
-	i.w.WriteHeader(status)
-	clear(h)
-	maps.Copy(h, limiters)
-	return nil
-}
-
-func (i *interim) stop() {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.w = nil
 }

@@ -79,7 +79,7 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, c *call) {
 		defer cancel()
 	}
 	hints := &interim{w: w}
-	out := p.outgoing(hints.watch(ctx), r, c.upstream)
+	out := p.outgoing(hints.watch(ctx, r), r, c.upstream)
 	if out.Body != nil {
 		defer out.Body.Close()
 	}

@@ -72,6 +72,7 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, response *http.Re
 	select {
 	case <-ended:
 	case <-r.Context().Done():
+		return // the gateway is stopping
 	}
 	select {
 	case <-ended:
