@@ -89,6 +89,11 @@ type Rerouter interface {
 	Reroute(path string)
 }
 
+// HeaderAdder is a Call that can add a line to the response's header. The cases about CORS need one.
+type HeaderAdder interface {
+	AddHeader(name, value string)
+}
+
 // Login is what Call.Bind fills in.
 type Login struct {
 	Email string `json:"email" form:"email" query:"email" xml:"email"`

@@ -15,6 +15,7 @@ package conformance
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
@@ -79,6 +80,7 @@ func Cases(prefixes ...string) (cases []Case) {
 		{"queues", queueCases}, {"permits", permitCases}, {"headers", headerCases}, {"rejections", rejectionCases},
 		{"mounts", mountCases}, {"plans", planCases}, {"logins", loginCases}, {"bodies", bodyCases},
 		{"costs", costCases}, {"calendars", calendarCases}, {"changes", changeCases}, {"stores", storeCases},
+		{"browsers", browserCases},
 	} {
 		for _, c := range group.cases {
 			c.Name = group.name + "/" + c.Name
@@ -100,6 +102,9 @@ func (c Case) Check(h Harness) (err error) {
 		case nil:
 		case failure:
 			err = r.error
+			if w.lacksHeaderAdder.Load() {
+				err = fmt.Errorf("%w: the harness's Call is no HeaderAdder", errors.ErrUnsupported)
+			}
 		default:
 			panic(r)
 		}

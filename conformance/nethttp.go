@@ -38,6 +38,9 @@ func (c HTTPCall) FormValue(name string) string { return c.Request.FormValue(nam
 // Admission implements Call.
 func (c HTTPCall) Admission() *core.Admission { return c.Admitted }
 
+// AddHeader implements HeaderAdder.
+func (c HTTPCall) AddHeader(name, value string) { c.Writer.Header().Add(name, value) }
+
 // Respond leaves a 200 implicit, as handlers do.
 func (c HTTPCall) Respond(status int, body string) {
 	if status != http.StatusOK {

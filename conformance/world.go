@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/penstock-go/penstock/core"
@@ -38,6 +39,9 @@ type world struct {
 	keepAlive bool
 	// over lets the handlers go that a failed case leaves blocked.
 	over chan struct{}
+
+	// lacksHeaderAdder is set once a handler could not add a header that its case needs.
+	lacksHeaderAdder atomic.Bool
 
 	mu     sync.Mutex
 	visits []*visit

@@ -27,6 +27,7 @@ func compile(cfg Config) (*plan.Plan, error) {
 		MaxBody:    checkNumber(top.In("max_body"), cmp.Or(cfg.MaxBody, 1<<20), 1, 1<<30),
 	}
 	compileProxies(top, p, &cfg)
+	compileCORS(top, p, cfg.CORSOrigins)
 	checkReject(top.In("reject"), cfg.Reject)
 	compilePolicies(top, p, &cfg)
 	p.Global = resolve(top, p, "global", cfg.Global)
@@ -48,6 +49,15 @@ func compileProxies(top problem.Place, p *plan.Plan, cfg *Config) {
 	p.ClientIPHeader = textproto.CanonicalMIMEHeaderKey(cmp.Or(cfg.ClientIPHeader, "X-Forwarded-For"))
 	if !expr.IsToken(p.ClientIPHeader) {
 		top.In("client_ip_header").Report("Invalid header name", `%q is not the name of one header, such as "X-Forwarded-For".`, p.ClientIPHeader)
+	}
+}
+
+func compileCORS(top problem.Place, p *plan.Plan, origins []string) {
+	p.CORS.Off = origins != nil && len(origins) == 0
+	for i, origin := range origins {
+		if err := p.CORS.Allow(origin); err != nil {
+			top.Item("cors_origins", i).Report("Invalid origin", "%v.", err)
+		}
 	}
 }
 

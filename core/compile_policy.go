@@ -36,6 +36,7 @@ func compilePolicy(at problem.Place, source Policy, cfg *Config) *plan.Policy {
 		Queue:        compileQueue(at.In("queue"), source.Queue),
 		Horizon:      horizon(&source, cfg.Headers),
 	}
+	p.CountsPreflights = checkChoice(at.In("preflights"), source.Preflights, FreePreflights, CountPreflights) == CountPreflights
 	compileAlgorithm(at, p, &source)
 	compileKey(at.In("key"), p, source.Key)
 	p.When = compileCondition(at.In("when"), p, source.When)

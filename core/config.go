@@ -31,6 +31,10 @@ type Config struct {
 	// MaxBody is the most that Body reads, in bytes: 1 MiB by default.
 	MaxBody int64
 	Reject  Reject
+	// CORSOrigins are the origins, such as "https://app.example.com", whose pages may read
+	// a refusal with credentials. If it is nil, every page may read one without
+	// credentials. If it is empty, a refusal gets no CORS headers.
+	CORSOrigins []string
 }
 
 // Policy is one named limit.
@@ -60,6 +64,9 @@ type Policy struct {
 	CountStatus []string
 	// Ban is how long a key that has used up its limit is locked out: the first time, the second, and so on.
 	Ban []time.Duration
+
+	// Preflights says whether a browser's CORS preflights count like other requests.
+	Preflights Preflights
 
 	Advertise Advertise
 	Mode      Mode
@@ -192,6 +199,17 @@ const (
 	Shadow Mode = "shadow"
 	// Off is the no-op limiter.
 	Off Mode = "off"
+)
+
+// Preflights says what a CORS preflight costs.
+type Preflights string
+
+const (
+	// FreePreflights is the default. A preflight that the application answers as one costs
+	// nothing. Those that it answers otherwise use up a second budget of the same size.
+	FreePreflights Preflights = "free"
+	// CountPreflights counts them like any request.
+	CountPreflights Preflights = "count"
 )
 
 // Scope says where a policy is counted.

@@ -27,6 +27,7 @@ func (d *decoder) decodeTop(files []*hclsyntax.Body) {
 		IPv6Prefix:     top.get("ipv6_prefix").smallCount(),
 		Headers:        choose(top.get("headers"), core.XRateLimit, core.IETF12, core.IETF10, core.NoHeaders),
 		MaxBody:        top.get("max_body").count(),
+		CORSOrigins:    each(top.get("cors_origins"), field.nonEmptyText),
 		Reject:         top.decodeReject(),
 	}
 	for _, policy := range policies {

@@ -39,6 +39,7 @@ func (b *block) decodePolicy() core.Policy {
 		CountStatus:  b.decodeCountStatus(),
 		Ban:          each(b.get("ban"), field.duration),
 		Mode:         choose(b.get("mode"), core.Enforce, core.Shadow, core.Off),
+		Preflights:   choose(b.get("preflights"), core.FreePreflights, core.CountPreflights),
 		BeforeAuth:   b.get("before_auth").boolean(),
 		Scope:        choose(b.get("scope"), core.Shared, core.Instance),
 		OnStoreError: choose(b.get("on_store_error"), core.FailLocal, core.FailAllow, core.FailReject),

@@ -18,14 +18,14 @@ type schema struct {
 var schemas = map[string]schema{
 	"": {
 		"at the top level",
-		[]string{"enabled", "global", "exempt_when", "trusted_proxies", "client_ip_header", "ipv6_prefix", "headers", "max_body"},
+		[]string{"enabled", "global", "exempt_when", "trusted_proxies", "client_ip_header", "ipv6_prefix", "headers", "max_body", "cors_origins"},
 		[]string{"policy", "route", "reject", "locals"},
 	},
 	"policy": {
 		"in a policy",
 		[]string{
 			"algorithm", "limit", "window", "calendar", "timezone", "segments", "refill", "period", "key", "when", "cost", "estimate",
-			"count_status", "ban", "advertise", "mode", "before_auth", "scope", "on_store_error", "max_keys", "previously",
+			"count_status", "ban", "advertise", "mode", "before_auth", "scope", "on_store_error", "max_keys", "preflights", "previously",
 		},
 		[]string{"queue", "tier", "reject"},
 	},

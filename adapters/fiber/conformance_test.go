@@ -101,6 +101,8 @@ func (s *suiteCall) Admission() *core.Admission { return fiberlimit.From(s.c) }
 
 func (s *suiteCall) Respond(status int, body string) { s.err = s.c.Status(status).SendString(body) }
 
+func (s *suiteCall) AddHeader(name, value string) { s.c.Response().Header.Add(name, value) }
+
 func (s *suiteCall) Fail(status int) { s.err = fiber.NewError(status) }
 
 func (s *suiteCall) Stream(write func(send func(string) error)) {

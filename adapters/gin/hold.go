@@ -18,7 +18,7 @@ func nextHolding(c *gin.Context, x *exchange) {
 		writer watcher
 	})
 	hold, writer, ctx := &both.hold, &both.writer, c.Request.Context()
-	hold.Driver = x.Hold()
+	hold.Init(x.Hold(), c.Writer)
 	writer.ResponseWriter, writer.hold = c.Writer, hold
 	c.Writer = writer
 	x.Holds = append(x.Holds, hold)
@@ -39,6 +39,7 @@ func nextHolding(c *gin.Context, x *exchange) {
 	if !isDefault {
 		hold.Sent(status)
 	}
+	hold.Wrote(c.Writer.Size()) // after HandleContext, a handler may have written past the watcher
 	hold.Returned(ctx)
 }
 
@@ -66,11 +67,13 @@ func (w *watcher) WriteHeaderNow() {
 
 func (w *watcher) Write(p []byte) (int, error) {
 	w.hold.Sent(w.Status())
+	w.hold.Wrote(len(p))
 	return w.ResponseWriter.Write(p)
 }
 
 func (w *watcher) WriteString(s string) (int, error) {
 	w.hold.Sent(w.Status())
+	w.hold.Wrote(len(s))
 	return w.ResponseWriter.WriteString(s)
 }
 

@@ -120,11 +120,13 @@ func (x *Exchange) conclude() Outcome {
 	case decide.Refused:
 		x.addQuota()
 		x.reply.Refuse(x.charges.Current())
+		x.addCORS()
 		x.runHook()
 		return Refused
 	case decide.Unavailable:
 		x.charges.Drop()
 		x.reply.Unavailable()
+		x.addCORS()
 		return Failed
 	}
 	if errors.Is(x.decision.Err, context.DeadlineExceeded) {
@@ -151,5 +153,6 @@ func (x *Exchange) runHook() {
 func (x *Exchange) fail(status int, detail string) Outcome {
 	x.charges.Drop()
 	x.reply.Fail(status, detail)
+	x.addCORS()
 	return Failed
 }

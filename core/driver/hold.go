@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"net/http"
 	"slices"
 
 	"github.com/penstock-go/penstock/core/internal/decide"
@@ -22,9 +23,25 @@ func (h *Hold) Responded(status int) { (*decide.Hold)(h).Responded(status) }
 // status: 500 after a panic, 0 if there is none. Further calls do nothing.
 func (h *Hold) Finish(status int) { (*decide.Hold)(h).Finish(status) }
 
+// IsPreflight reports whether the request looks like a CORS preflight. Only then
+// is there a use for FinishPreflight.
+func (h *Hold) IsPreflight() bool { return (*decide.Hold)(h).IsPreflight() }
+
+// FinishPreflight is Finish with what else decides whether a preflight was answered as
+// one, and so is free: whether the response had Access-Control-Allow-Origin, and a body.
+func (h *Hold) FinishPreflight(status int, allowsOrigin, hasBody bool) {
+	succeeded := status >= http.StatusOK && status < http.StatusMultipleChoices
+	sentBody := hasBody && status != http.StatusNoContent // servers drop the body of a 204
+	if succeeded && allowsOrigin && !sentBody {
+		(*decide.Hold)(h).FinishPreflight(status)
+		return
+	}
+	h.Finish(status)
+}
+
 // admit gives a granted request its Admission and its Hold, if it needs either.
 func (x *Exchange) admit() {
-	if !x.reader.Version().Plan.NeedsHold && !x.mount.admission && x.admission == nil {
+	if !x.reader.Version().Plan.NeedsHold && !x.reader.LooksLikePreflight() && !x.mount.admission && x.admission == nil {
 		return
 	}
 	charges := x.charges.Current()

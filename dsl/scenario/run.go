@@ -237,7 +237,7 @@ func (w *world) respond(f *flight, more handler) {
 func (f *flight) release(status int) {
 	f.state = ended
 	for _, hold := range slices.Backward(f.holds) {
-		hold.Finish(status)
+		hold.FinishPreflight(status, !f.handler.ignoresMethod, false)
 	}
 }
 

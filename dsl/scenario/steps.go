@@ -25,6 +25,8 @@ type step struct {
 type handler struct {
 	status  int // 0 if not given
 	reports []handlerReport
+	// ignoresMethod says that a CORS preflight is served like any request, and not answered as one.
+	ignoresMethod bool
 }
 
 // handlerReport is a call on the Admission: Reset, or else Settle.
@@ -73,9 +75,10 @@ func (l *loader) request(block *hclsyntax.Block, known fields) func(*world) {
 	b := &batch{repeat: 1, message: message{block: block}}
 	maps.Copy(known, l.handlerFields(&b.handler))
 	maps.Copy(known, fields{
-		"repeat":  func(e hcl.Expression) { b.repeat = l.number(e, 1, maxRepeat) },
-		"every":   func(e hcl.Expression) { b.every = l.duration(e) },
-		"require": func(e hcl.Expression) { b.require = l.policyList(e) },
+		"repeat":         func(e hcl.Expression) { b.repeat = l.number(e, 1, maxRepeat) },
+		"ignores_method": func(e hcl.Expression) { b.handler.ignoresMethod = l.truth(e) },
+		"every":          func(e hcl.Expression) { b.every = l.duration(e) },
+		"require":        func(e hcl.Expression) { b.require = l.policyList(e) },
 		"from": func(e hcl.Expression) {
 			b.caller = l.callers[l.reference(e, "caller", slices.Sorted(maps.Keys(l.callers)))]
 		},

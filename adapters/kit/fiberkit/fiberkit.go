@@ -105,6 +105,9 @@ func (x *exchange[C]) setHeader(name string, lines []string) {
 		header.SetContentType(lines[0])
 		return
 	}
+	if name == fasthttp.HeaderVary || name == fasthttp.HeaderAccessControlExposeHeaders {
+		header.Del(name) // the application may have set several lines, and SetCanonical replaces only one
+	}
 	// SetCanonical is quicker than Set, and keeps the name's spelling. It copies what it is given.
 	x.scratch = append(append(x.scratch[:0], name...), lines[0]...)
 	header.SetCanonical(x.scratch[:len(name)], x.scratch[len(name):])

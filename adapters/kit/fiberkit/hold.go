@@ -36,6 +36,9 @@ func (a *Adapter[C]) nextHolding(c C, ctx *fasthttp.RequestCtx, hold *driver.Hol
 		finishBridged(&ctx.Response, hold, err != nil)
 	case endsLater:
 		finishOnClose(ctx, hold)
+	case hold.IsPreflight():
+		allowsOrigin := len(ctx.Response.Header.Peek(fasthttp.HeaderAccessControlAllowOrigin)) > 0
+		hold.FinishPreflight(ctx.Response.StatusCode(), allowsOrigin, len(ctx.Response.Body()) > 0)
 	default:
 		hold.Finish(ctx.Response.StatusCode())
 	}

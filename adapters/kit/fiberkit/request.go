@@ -65,6 +65,14 @@ func (x *exchange[C]) Header(name string) []string {
 	return x.lines
 }
 
+func (x *exchange[C]) ResponseHeader(name string) []string {
+	x.lines = x.lines[:0]
+	for _, line := range x.ctx.Response.Header.PeekAll(name) {
+		x.lines = append(x.lines, x.adapter.String(line))
+	}
+	return x.lines
+}
+
 func (x *exchange[C]) findInAnyCase(name string) {
 	x.ctx.Request.Header.VisitAll(func(key, line []byte) {
 		if strings.EqualFold(x.adapter.String(key), name) {

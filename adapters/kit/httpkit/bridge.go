@@ -34,10 +34,19 @@ func Serve(next http.Handler, w http.ResponseWriter, r *http.Request, held *driv
 		return
 	}
 	// Under gin's bridges the handlers may write past our writer, to one that keeps the status.
-	if keeper, ok := unwrapTo[interface{ Status() int }](w); ok && keeper.Status() != http.StatusOK {
-		hold.Sent(keeper.Status())
+	if keeper, ok := unwrapTo[ginWriter](w); ok {
+		hold.Wrote(keeper.Size())
+		if keeper.Status() != http.StatusOK {
+			hold.Sent(keeper.Status())
+		}
 	}
 	hold.Returned(ctx)
+}
+
+// ginWriter is a gin.ResponseWriter.
+type ginWriter interface {
+	Status() int
+	Size() int
 }
 
 // unwrapTo returns the first of w and the writers under it that is a T.
@@ -127,10 +136,22 @@ type fasthttpCloser struct {
 
 func (c *fasthttpCloser) Close() error {
 	c.cleanup.Stop()
-	status := 0
-	if response, ok := fieldOf(c.request, "Response").(interface{ StatusCode() int }); ok {
-		status = response.StatusCode()
+	response, ok := fieldOf(c.request, "Response").(fasthttpResponse)
+	if !ok {
+		c.hold.Finish(0)
+		return nil
 	}
-	c.hold.Finish(status)
+	header, ok := fieldOf(response, "Header").(fasthttpHeader)
+	allowsOrigin := ok && len(header.Peek(allowOrigin)) > 0
+	c.hold.FinishPreflight(response.StatusCode(), allowsOrigin, !ok || header.ContentLength() != 0)
 	return nil
 }
+
+// fasthttpResponse is a *fasthttp.Response, and fasthttpHeader its header.
+type (
+	fasthttpResponse interface{ StatusCode() int }
+	fasthttpHeader   interface {
+		Peek(name string) []byte
+		ContentLength() int
+	}
+)

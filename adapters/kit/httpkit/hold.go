@@ -9,6 +9,8 @@ import (
 	"github.com/penstock-go/penstock/core/driver"
 )
 
+const allowOrigin = "Access-Control-Allow-Origin"
+
 // Hold follows a response, and finishes the engine's hold when the handler has
 // returned and any connection that it hijacked is closed:
 //
@@ -18,10 +20,15 @@ import (
 //	hold.Returned(r.Context())
 //
 // An adapter whose framework has its own type of writer makes the Hold itself,
-// and calls Sent and Hijack from a wrapper of that type.
+// and calls Init, and then Sent, Wrote and Hijack from a wrapper of that type.
 type Hold struct {
 	// Driver is the engine's hold.
 	Driver *driver.Hold
+
+	// header is the response's. It is kept only for a preflight.
+	header http.Header
+	// allowsOrigin and hasBody tell whether a preflight was answered as one.
+	allowsOrigin, hasBody atomic.Bool
 
 	returned bool
 	hijacked atomic.Bool
@@ -31,6 +38,28 @@ type Hold struct {
 	status atomic.Int32
 	// awaited is set when the status is to come after the handler has returned. It stops the wait.
 	awaited atomic.Pointer[func() bool]
+}
+
+// Init readies a zero Hold to follow the response that is written to w.
+func (h *Hold) Init(held *driver.Hold, w http.ResponseWriter) {
+	h.Driver = held
+	if held.IsPreflight() {
+		h.header = w.Header()
+	}
+}
+
+// Wrote notes that n bytes of the body have been written.
+func (h *Hold) Wrote(n int) {
+	if h.header != nil && n > 0 {
+		h.hasBody.Store(true)
+	}
+}
+
+// noteHeader is called as the header goes out, since what is set afterwards does not reach the client.
+func (h *Hold) noteHeader() {
+	if h.header != nil {
+		h.allowsOrigin.Store(h.header.Get(allowOrigin) != "")
+	}
 }
 
 // Sent notes a status that goes to the client. The first final one stands.
@@ -43,6 +72,7 @@ func (h *Hold) Sent(status int) {
 	if !first {
 		return
 	}
+	h.noteHeader()
 	if stopWaiting := h.awaited.Load(); stopWaiting != nil {
 		(*stopWaiting)()
 		h.Driver.Finish(status)
@@ -60,6 +90,7 @@ func (h *Hold) Returned(ctx context.Context) {
 	h.returned = true
 	if h.Unanswered() && ctx.Err() == nil {
 		h.status.Store(http.StatusOK)
+		h.noteHeader()
 	}
 	h.partEnded()
 }
@@ -75,7 +106,7 @@ func (h *Hold) FinishIfPanicking() {
 // partEnded is called once for the handler, and once for each connection that it hijacked.
 func (h *Hold) partEnded() {
 	if h.connections.Add(-1) < 0 {
-		h.Driver.Finish(int(h.status.Load()))
+		h.Driver.FinishPreflight(int(h.status.Load()), h.allowsOrigin.Load(), h.hasBody.Load() || h.hijacked.Load())
 	}
 }
 

@@ -32,6 +32,9 @@ func (x *Exchange[C]) Header(name string) []string {
 	return x.request.Header[name]
 }
 
+// ResponseHeader implements [driver.ResponseViewer].
+func (x *Exchange[C]) ResponseHeader(name string) []string { return x.writer.Header()[name] }
+
 // Path implements [kit.Request].
 func (x *Exchange[C]) Path() (raw, routed string) {
 	raw, routed = pathOf(x.request)

@@ -11,7 +11,8 @@ import (
 
 // Watch returns the Hold for an admitted request, and the writer that its handler must be given.
 func Watch(w http.ResponseWriter, r *http.Request, hold *driver.Hold) (*Hold, http.ResponseWriter) {
-	watcher := &hijackWriter{writer{ResponseWriter: w, hold: Hold{Driver: hold}}}
+	watcher := &hijackWriter{writer{ResponseWriter: w}}
+	watcher.hold.Init(hold, w)
 	switch {
 	case r.ProtoMajor < 2:
 		w = watcher
@@ -36,11 +37,13 @@ func (w *writer) WriteHeader(status int) {
 
 func (w *writer) Write(p []byte) (int, error) {
 	w.hold.Sent(http.StatusOK)
+	w.hold.Wrote(len(p))
 	return w.ResponseWriter.Write(p)
 }
 
 func (w *writer) WriteString(s string) (int, error) {
 	w.hold.Sent(http.StatusOK)
+	w.hold.Wrote(len(s))
 	return io.WriteString(w.ResponseWriter, s)
 }
 
@@ -77,9 +80,14 @@ func (w *hijackWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 }
 
 func (w *hijackWriter) ReadFrom(source io.Reader) (int64, error) {
+	if w.hold.Driver.NeedsStatus() && w.hold.Unanswered() {
+		// The source may be a long stream, and the status goes out with its first bytes.
+		return io.Copy(&w.writer, source)
+	}
 	n, err := io.Copy(w.ResponseWriter, source)
 	if n > 0 {
 		w.hold.Sent(http.StatusOK)
+		w.hold.Wrote(1)
 	}
 	return n, err
 }

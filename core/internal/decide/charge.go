@@ -9,7 +9,7 @@ import (
 )
 
 // Charge is what one request asks of one policy, and then that policy's answer.
-// The caller fills in the fields from Policy to Cost.
+// The caller fills in the fields from Policy to Preflight.
 type Charge struct {
 	Policy *Policy
 	Tier   *plan.Tier
@@ -17,6 +17,9 @@ type Charge struct {
 	Hash        uint64
 	Key         []byte
 	Limit, Cost int64
+	// Preflight says that the request looks like a CORS preflight, and that the budget is the
+	// one kept for those. The cost is a reservation, given back if it is answered as one.
+	Preflight bool
 
 	// Used is the budget's use after the decision, debt included.
 	Used int64

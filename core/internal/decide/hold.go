@@ -14,6 +14,7 @@ import (
 type Hold struct {
 	decider     *Decider
 	needsStatus bool
+	isPreflight bool
 
 	mu       sync.Mutex // guards what follows
 	finished bool
@@ -31,6 +32,8 @@ type held struct {
 	// reported says that actual is the real cost.
 	reported bool
 	actual   int64
+	// free says that the request was a preflight, and has been answered as one.
+	free bool
 }
 
 // Init readies a zero Hold.
@@ -40,7 +43,8 @@ func (h *Hold) Init(d *Decider) { h.decider, h.held = d, h.first[:0] }
 func (h *Hold) Keep(c *Charge) {
 	h.held = append(h.held, held{Charge: *c})
 	h.held[len(h.held)-1].Key = slices.Clone(c.Key)
-	h.needsStatus = h.needsStatus || (c.taken && c.Policy.CountStatus != nil)
+	h.needsStatus = h.needsStatus || (c.taken && (c.Policy.CountStatus != nil || c.Preflight))
+	h.isPreflight = h.isPreflight || (c.taken && c.Preflight)
 }
 
 // Show adds a charge that another hold settles, only so that the handler can ask about it.
@@ -51,7 +55,7 @@ func (h *Hold) Show(c *Charge) {
 }
 
 // NeedsFinish reports whether a granted charge has something to release or settle.
-func (c *Charge) NeedsFinish() bool { return c.taken && c.Policy.NeedsHold() }
+func (c *Charge) NeedsFinish() bool { return c.taken && (c.Policy.NeedsHold() || c.Preflight) }
 
 // NeedsStatus reports whether the hold has a use for the response's status.
 func (h *Hold) NeedsStatus() bool { return h.needsStatus }
@@ -70,7 +74,8 @@ func (h *Hold) Responded(status int) {
 	h.status = status
 	h.settleLocked(func(c *held) bool {
 		// Where the response counts, an estimate still waits for the real cost.
-		return c.Policy.CountStatus != nil && (!c.Policy.Estimates || !c.counts(status))
+		// So does a preflight, to see whether the response has a body.
+		return c.Policy.CountStatus != nil && (!(c.Policy.Estimates || c.Preflight) || !c.counts(status))
 	})
 }
 
@@ -87,6 +92,19 @@ func (h *Hold) Finish(status int) {
 		h.status = status
 	}
 	h.settleLocked(func(*held) bool { return true })
+}
+
+// IsPreflight reports whether the hold has a reservation that FinishPreflight would give back.
+func (h *Hold) IsPreflight() bool { return h.isPreflight }
+
+// FinishPreflight is Finish for a preflight that the application has answered as one.
+func (h *Hold) FinishPreflight(status int) {
+	h.mu.Lock()
+	for i := range h.held {
+		h.held[i].free = h.held[i].Preflight && !h.finished
+	}
+	h.mu.Unlock()
+	h.Finish(status)
 }
 
 func (h *Hold) settleLocked(due func(*held) bool) {
@@ -107,7 +125,7 @@ func (h *Hold) settleLocked(due func(*held) bool) {
 
 // counts reports whether the reservation is kept for a status. With none, it
 // stands: a client must not be able to take it back by leaving.
-func (c *held) counts(status int) bool { return status == 0 || c.Policy.Counts(status) }
+func (c *held) counts(status int) bool { return !c.free && (status == 0 || c.Policy.Counts(status)) }
 
 func (c *held) realCost(status int) int64 {
 	switch {
@@ -120,7 +138,7 @@ func (c *held) realCost(status int) int64 {
 }
 
 func (c *held) settlement(status int) amendment {
-	counted := c.Policy.CountStatus != nil && status != 0 && c.Policy.Counts(status)
+	counted := c.Policy.CountStatus != nil && status != 0 && c.counts(status)
 	return amendment{Charge: c.Charge, verb: store.Settle, actual: c.realCost(status), mayBan: counted}
 }
 

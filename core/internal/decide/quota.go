@@ -11,7 +11,9 @@ import (
 // Limit, what is Remaining, and the reset. Durations are in nanoseconds.
 
 // Advertised reports whether callers may be told the quota.
-func (c *Charge) Advertised() bool { return c.Policy.Horizon != store.NoHorizon && c.place != nowhere }
+func (c *Charge) Advertised() bool {
+	return c.Policy.Horizon != store.NoHorizon && c.place != nowhere && !c.Preflight
+}
 
 // Remaining is what the key could take now. That is nothing during a ban, or behind waiters.
 func (c *Charge) Remaining() int64 {

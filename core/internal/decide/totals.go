@@ -35,7 +35,7 @@ func (d *Decision) Result(charges []Charge, i int) (result Result, has bool) {
 	case d.Outcome == Refused:
 		return ResultRefused, c.Reason != NotRefused
 	}
-	return ResultAdmitted, true
+	return ResultAdmitted, !c.Preflight
 }
 
 // Tally counts a result for the charge's tier.

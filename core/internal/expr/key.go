@@ -48,6 +48,9 @@ func AppendLimiterKey(key []byte, text string) []byte {
 	return append(append(key, 0xff), text...)
 }
 
+// AppendPreflightMark turns a request's key into that of its budget for CORS preflights.
+func AppendPreflightMark(key []byte) []byte { return append(key, 0xfd) }
+
 func appendText(key []byte, text string) []byte {
 	return append(binary.AppendUvarint(key, uint64(len(text))), text...)
 }

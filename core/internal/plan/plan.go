@@ -28,6 +28,7 @@ type Plan struct {
 	IPv6Prefix     int
 	MaxBody        int64
 	Headers        Dialect
+	CORS           CORS
 
 	// Complete works out the rest.
 

@@ -33,6 +33,9 @@ type Policy struct {
 	Queue       Queue
 	MaxKeys     int64
 
+	// CountsPreflights says that a CORS preflight is charged like any request.
+	CountsPreflights bool
+
 	Shadow, Off bool
 	// Idle says that the policy counts nothing: it is Off, or the whole plan is disabled.
 	Idle       bool
@@ -151,6 +154,9 @@ func (p *Policy) Settles() bool { return p.Estimates || p.CountStatus != nil }
 
 // NeedsHold reports whether there is something to release or settle when a response ends.
 func (p *Policy) NeedsHold() bool { return p.Settles() || !p.CountsOverTime() }
+
+// LimitVaries reports whether two requests can have different limits.
+func (p *Policy) LimitVaries() bool { return len(p.Tiers) > 0 || p.Base.Limit.Computed != nil }
 
 // HasBans reports whether a key that uses up its limit is locked out.
 func (p *Policy) HasBans() bool { return len(p.Base.Rule.Bans) > 0 }

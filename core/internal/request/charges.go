@@ -91,13 +91,16 @@ func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 	limit := tier.Limit.AsLimit(r)
 	start := len(r.keys)
 	r.keys = r.appendKey(r.keys, b.Policy)
-	key := r.keys[start:]
 
 	last := len(charges.All)
 	charges.All = slices.Grow(charges.All, 1)[:last+1]
 	c := &charges.All[last]
 	*c = decide.Charge{}
 	c.Policy, c.Tier, c.Limit, c.Cost = policy, tier, limit, cost
+	if r.LooksLikePreflight() && !policy.CountsPreflights {
+		r.chargeAsPreflight(c, b.Cost.Computed == nil)
+	}
+	key := r.keys[start:]
 	c.Hash = r.mount.Decider.HashRequestKey(key)
 	if policy.InStore {
 		c.Key = key

@@ -27,6 +27,7 @@ type Reader struct {
 	mount   *Mount
 	version *decide.Version
 	plan    *plan.Plan
+	method  string
 	cached
 
 	// identity stays from one mount to the next once somebody has been found.
@@ -57,6 +58,7 @@ func (r *Reader) Begin(m *Mount, version *decide.Version, source Source) {
 		r.identity = Identity{} // another engine has its own idea of who is calling
 	}
 	r.Source, r.mount, r.version, r.plan = source, m, version, version.Plan
+	r.method = source.Method()
 	r.cached, r.route, r.inKey, r.err = cached{}, nil, false, nil
 }
 
@@ -132,7 +134,7 @@ func (r *Reader) matchRoutes() {
 		return
 	}
 	raw, routed := r.Path()
-	r.matcher.Match(r.plan.Table, r.Method(), raw, routed)
+	r.matcher.Match(r.plan.Table, r.method, raw, routed)
 }
 
 // Route is the narrowest pattern that the request matches, or "".
