@@ -168,3 +168,25 @@ func TestManyShortHeadersCountForTheMemoryTheyTake(t *testing.T) {
 	}
 	redistest.Eventually(t, "the end of those without room", func() bool { return len(closed) >= flood-kept })
 }
+
+func TestAWebsocketsLastWordsArriveBothWays(t *testing.T) {
+	g := start(t, oneAtATime, "--upstream", service(t, func(w http.ResponseWriter, _ *http.Request) {
+		conn, buffered, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+		heard, _ := io.ReadAll(buffered)
+		fmt.Fprintf(conn, "heard %s", heard)
+	}))
+	conn := g.connect()
+	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: shop.example\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\nearly, ")
+	answer := bufio.NewReader(conn)
+	_, err := answer.Peek(1)
+	must(t, err)
+	fmt.Fprint(conn, "late")
+	must(t, conn.(interface{ CloseWrite() error }).CloseWrite())
+	text, err := io.ReadAll(answer)
+	must(t, err)
+	_, frames, _ := strings.Cut(string(text), "\r\n\r\n")
+	equal(t, "the service's last words", frames, "heard early, late")
+	g.awaitUse(0, 0)
+}

@@ -64,7 +64,9 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, response *http.Re
 		ended <- struct{}{}
 	})
 	copies.Go(func() {
-		_, _ = io.Copy(service, buffered.Reader)
+		// Only what is in the buffer is taken from it: an end that it met would cancel the request.
+		early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
+		_, _ = io.Copy(service, io.MultiReader(early, conn))
 		closeWrite(service)
 		ended <- struct{}{}
 	})
