@@ -28,16 +28,17 @@ type Matcher struct {
 
 	method      methodSet
 	exactMethod bool
-	odd         bool
+	// odd says that routers might read the path in more than one way.
+	odd bool
 	// readings[current] is being walked. The first is the path as it was sent.
 	readings [6]string
 	current  uint8
 	// unstripped, if not 0, is the reading that has a prefix which a middleware stripped.
 	unstripped uint8
-	named      int // the reading's length without the slashes at its end
-	plainUpTo  int // so much of it was spelt exactly as plain literals are
-	// lastMetLiterals says that the tree had literals for the reading's last segment.
-	lastMetLiterals bool
+	named      int // the current reading's length, without the slashes at its end
+	plainUpTo  int // the length of its start that matched literals exactly, and so is not odd
+	// lastSegmentMatters says that another last segment might have matched other patterns.
+	lastSegmentMatters bool
 }
 
 // Match finds every pattern that matches, each once. raw is the path as it was
@@ -45,7 +46,8 @@ type Matcher struct {
 func (m *Matcher) Match(t *Table, method, raw, routed string) {
 	bit, exact := methodBit(method)
 	if exact && routed == "" {
-		if m.Answer = t.find(bit, raw); m.Answer != 0 {
+		m.Answer = t.find(bit, raw)
+		if m.Answer != 0 {
 			m.Matches, m.readings[0], m.odd = t.Answers[m.Answer], raw, false
 			return
 		}
@@ -55,9 +57,11 @@ func (m *Matcher) Match(t *Table, method, raw, routed string) {
 }
 
 func (m *Matcher) search(t *Table, raw, routed string) {
-	if m.walkAll(t, raw); routed != "" && routed[0] == '/' {
+	m.walkAll(t, raw)
+	if routed != "" && routed[0] == '/' {
 		m.odd = true
-		if m.read(t, m.current+1, routed, false); strings.HasSuffix(routed, raw) {
+		m.read(t, m.current+1, routed, false)
+		if strings.HasSuffix(routed, raw) {
 			m.unstripped = m.current
 		}
 	}
@@ -66,21 +70,27 @@ func (m *Matcher) search(t *Table, raw, routed string) {
 
 func (m *Matcher) walkAll(t *Table, raw string) {
 	m.found, m.repeats = m.found[:0], m.repeats[:0]
-	m.odd, m.plainUpTo, m.lastMetLiterals, m.unstripped = false, 0, false, 0
+	m.odd, m.plainUpTo, m.lastSegmentMatters, m.unstripped = false, 0, false, 0
 	rooted := raw != "" && raw[0] == '/'
 	if !rooted {
 		raw = "/" + raw
 	}
-	// Nearly every path has one reading. Walking it first leaves little of it to check for that.
-	if m.read(t, 0, raw, rooted); isOdd(raw[m.plainUpTo:]) {
-		m.found, m.odd = m.found[:0], true
-		m.readOdd(t, raw, rooted)
+	// A path without escapes nearly always has one reading. Walking it first
+	// leaves only the part that no literal matched to be checked for that.
+	if strings.IndexByte(raw, '%') < 0 {
+		m.read(t, 0, raw, rooted)
+		if !isOdd(raw[m.plainUpTo:]) {
+			return
+		}
 	}
+	m.found, m.odd = m.found[:0], true
+	m.readOdd(t, raw, rooted)
 }
 
 func (m *Matcher) readOdd(t *Table, raw string, rooted bool) {
 	strict := isStrict(raw)
-	if m.read(t, 0, raw, rooted && strict); strict && !strings.Contains(raw, ";") {
+	m.read(t, 0, raw, rooted && strict)
+	if strict && !strings.Contains(raw, ";") {
 		return // it reads the same every way
 	}
 	for _, reading := range otherReadings(raw) {
@@ -113,15 +123,18 @@ func (m *Matcher) walk(n *node, at int, strict bool) {
 				return
 			}
 		}
-		if n.param == nil && len(n.children) == 0 {
+		if n.param == nil && len(n.children) == 0 && len(n.templates) == 0 {
 			return
 		}
 		hash, end := hashSegment(path, at+1)
+		if len(n.templates) > 0 {
+			m.walkTemplates(n, at, end, strict)
+		}
 		next, nextStrict := n.param, strict && end > at+1
 		if len(n.children) > 0 {
-			m.lastMetLiterals = m.lastMetLiterals || end == len(path)
+			m.lastSegmentMatters = m.lastSegmentMatters || end == len(path)
 			text := path[at+1 : end]
-			if m.odd {
+			if m.odd && isOdd(text) {
 				text = Unescape(text)
 				hash = hashDecoded(text)
 			}
@@ -147,6 +160,21 @@ func (m *Matcher) walk(n *node, at int, strict bool) {
 	}
 }
 
+// walkTemplates follows each template that matches the segment from the slash at to end.
+// Some routers match the segment as it was sent, and others decode it first.
+func (m *Matcher) walkTemplates(n *node, at, end int, strict bool) {
+	path := m.readings[m.current]
+	m.lastSegmentMatters = m.lastSegmentMatters || end == len(path)
+	sent := path[at+1 : end]
+	decoded := Unescape(sent)
+	for _, child := range n.templates {
+		if t := child.template; t.matchesLoosely(decoded) || t.matchesLoosely(sent) {
+			m.walk(child, end, strict && t.matchesStrictly(decoded) && t.matchesStrictly(sent))
+		}
+	}
+}
+
+// note records that the current reading matches a pattern's path.
 func (m *Matcher) note(e *entry, strict bool) {
 	if e.pattern.methods&m.method == 0 {
 		return
@@ -192,12 +220,16 @@ func (m *Matcher) param(match *Match, name string) string {
 	path := m.readings[match.reading][1:]
 	for _, s := range match.Pattern.segments {
 		var value string
-		if value, path, _ = strings.Cut(path, "/"); s.isParam && s.text == name {
-			path = value
-			break
+		value, path, _ = strings.Cut(path, "/")
+		switch {
+		case !s.hasParam(name):
+		case s.template != nil:
+			return s.template.param(value, name)
+		default:
+			return strings.TrimRight(Unescape(value), "/")
 		}
 	}
-	return strings.TrimRight(Unescape(path), "/")
+	return strings.TrimRight(Unescape(path), "/") // the name is the rest's
 }
 
 // Narrowest returns the narrowest match, or nil. With a name, only patterns

@@ -1,117 +1,81 @@
 // Package routes matches requests against patterns so that no spelling of a path
-// escapes a limit: a match is loose, on every reading of the path, and says
-// whether it was also strict, which relief from a limit needs.
+// escapes a limit.
+//
+// Routers decode, clean and compare paths in different ways. Each way is a reading
+// of the path. A pattern matches if it does so on any reading, in any letter case.
+// The match is strict if every router would agree, and only then may it lift a limit.
 package routes
 
 import (
-	"errors"
 	"fmt"
+	"math/bits"
+	"net/url"
 	"slices"
 	"strings"
-	"unicode"
 )
-
-const maxSegments = 64
 
 // Pattern is a parsed "[METHOD[,METHOD] ]/path".
 type Pattern struct {
-	methods  methodSet
-	literals uint64 // a bit for each segment that is no parameter
-	segments []segment
-	rest     bool
-	slash    bool // ends in /{$}
-	restName string
+	methods      methodSet
+	segments     []segment
+	literals     uint64 // a bit for each segment that is plain text
+	hasTemplates bool
+	rest         bool // ends in /*
+	slash        bool // ends in /{$}
+	restName     string
 }
 
+// segment is a literal, a whole parameter or a template.
 type segment struct {
-	text    string // the literal, decoded, or the parameter's name
-	isParam bool
+	text     string // the literal, decoded, or the parameter's name
+	isParam  bool
+	template *template
 }
 
-// Parse reads a pattern. Its error says how to fix the mistake.
-func Parse(text string) (*Pattern, error) {
-	start := strings.IndexByte(text, '/')
-	methods, path := text[:max(start, 0)], strings.TrimSpace(text[max(start, 0):])
-	if start < 0 || strings.TrimRightFunc(methods, unicode.IsSpace) == methods && methods != "" {
-		return nil, errors.New(`a route is a path that starts with "/", after any methods and a space, as in "GET /api/*"`)
-	}
-	p := new(Pattern)
-	var err error
-	if p.methods, err = parseMethods(methods); err != nil {
-		return nil, err
-	}
-	if strings.HasSuffix(path, "/") {
-		return nil, fmt.Errorf("routers disagree on a pattern that ends in a slash: write %q for all below it, or %q for just that path",
-			path+"*", path+"{$}")
-	}
-	if strings.Count(path, "/") > maxSegments {
-		return nil, fmt.Errorf("a pattern may have at most %d segments", maxSegments)
-	}
-	for part := range strings.SplitSeq(path[1:], "/") {
-		if err := p.add(part); err != nil {
-			return nil, err
-		}
-	}
-	return p, nil
-}
+func (s segment) isLiteral() bool { return !s.isParam && s.template == nil }
 
-func (p *Pattern) add(part string) error {
-	braced := strings.HasPrefix(part, "{") && strings.HasSuffix(part, "}")
-	switch {
-	case p.rest || p.slash:
-		return errors.New(`"*", "{rest...}" and "{$}" come last: for one segment in the middle, write ":name"`)
-	case part == "{$}":
-		p.slash = true
-	case part == "*":
-		p.rest = true
-	case strings.HasPrefix(part, "*"):
-		return p.addParam(part[1:], true)
-	case strings.HasPrefix(part, ":"):
-		return p.addParam(part[1:], false)
-	case braced:
-		return p.addParam(strings.CutSuffix(part[1:len(part)-1], "..."))
-	case part == "" || part == "." || part == "..":
-		return errors.New(`a pattern cannot have an empty, "." or ".." segment`)
-	case strings.ContainsAny(part, "?#"):
-		return errors.New(`a pattern is a path alone: to tell requests apart by their query, use when = query("name") == "value"`)
-	case strings.ContainsAny(part, "*{}") || strings.ContainsFunc(part, unicode.IsSpace):
-		return fmt.Errorf(`%q cannot be matched: a segment is plain text without spaces, or a whole ":name", "{name}" or "*"`, part)
-	default:
-		p.literals |= 1 << len(p.segments)
-		p.segments = append(p.segments, segment{text: Unescape(part)})
-	}
-	return nil
-}
-
-func (p *Pattern) addParam(name string, isRest bool) error {
-	foreign := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-' }
-	switch {
-	case name == "" || strings.ContainsFunc(name, foreign):
-		return fmt.Errorf("%q is not a parameter's name: a parameter is a whole segment, named in letters, digits, _ and -, with no constraint", name)
-	case p.HasParam(name):
-		return fmt.Errorf("the parameter %q stands twice", name)
-	case isRest:
-		p.rest, p.restName = true, name
-	default:
-		p.segments = append(p.segments, segment{text: name, isParam: true})
-	}
-	return nil
+func (s segment) hasParam(name string) bool {
+	return (s.isParam && s.text == name) || (s.template != nil && s.template.hasParam(name))
 }
 
 // HasParam reports whether the pattern names a parameter, or its rest, so.
 func (p *Pattern) HasParam(name string) bool {
-	return name == p.restName || slices.Contains(p.segments, segment{name, true})
+	return name == p.restName || slices.ContainsFunc(p.segments, func(s segment) bool { return s.hasParam(name) })
 }
+
+// HasWildcard reports whether the pattern ends in "*", and so covers many endpoints.
+func (p *Pattern) HasWildcard() bool { return p.rest }
 
 // Shape is equal for patterns that match the same requests.
 func (p *Pattern) Shape() string {
 	shape := fmt.Appendf(nil, "%x %t %t ", p.methods, p.rest, p.slash)
 	for _, s := range p.segments {
-		if shape = append(shape, '/'); !s.isParam {
+		shape = append(shape, '/')
+		if s.template != nil {
+			shape = append(shape, s.template.shape()...)
+		} else if !s.isParam {
 			shape = append(shape, strings.ToLower(s.text)...)
 		}
 	}
 	return string(shape)
+}
+
+// Example returns a request that the pattern matches, and with it every pattern that is broader.
+func (p *Pattern) Example() (method, path string) {
+	for _, s := range p.segments {
+		switch {
+		case s.template != nil:
+			path += "/" + url.PathEscape(strings.Join(s.template.texts, wildcard))
+		case s.isParam:
+			path += "/" + url.PathEscape(wildcard)
+		default:
+			path += "/" + url.PathEscape(s.text)
+		}
+	}
+	if p.slash || p.rest {
+		path += "/"
+	}
+	return knownMethods[bits.TrailingZeros32(uint32(p.methods))], path
 }
 
 // Narrower reports whether p matches only some of the requests that q matches,
@@ -125,11 +89,20 @@ func (p *Pattern) NarrowerPath(q *Pattern) bool { return p.pathWithin(q) && !q.p
 
 // pathWithin need not compare literals: in patterns that overlap, they agree.
 func (p *Pattern) pathWithin(q *Pattern) bool {
-	if q.literals&^p.literals != 0 {
-		return false
+	fits := len(p.segments) >= len(q.segments)
+	if !q.rest {
+		fits = !p.rest && len(p.segments) == len(q.segments) && p.slash == q.slash
 	}
-	if q.rest {
-		return len(p.segments) >= len(q.segments)
+	return fits && q.literals&^p.literals == 0 && (!q.hasTemplates || p.withinTemplates(q))
+}
+
+func (p *Pattern) withinTemplates(q *Pattern) bool {
+	for i, outer := range q.segments {
+		switch inner := p.segments[i]; {
+		case outer.template == nil || inner.isLiteral():
+		case inner.isParam || !outer.template.matchesLoosely(inner.template.shape()):
+			return false
+		}
 	}
-	return !p.rest && len(p.segments) == len(q.segments) && p.slash == q.slash
+	return true
 }

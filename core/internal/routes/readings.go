@@ -1,11 +1,12 @@
 package routes
 
 import (
-	"encoding/hex"
 	"path"
 	"strings"
 )
 
+// A byte is odd if routers differ on what it means, always or at the start of a segment.
+// isSlash is placed so that shifting the previous byte's class gives the mask for this one's.
 const (
 	alwaysOdd     = 1 << 0
 	oddAfterSlash = 1 << 1
@@ -36,13 +37,32 @@ func isOdd(raw string) bool {
 // isStrict reports whether an odd path has the same segments in every reading.
 func isStrict(raw string) bool {
 	for part := range strings.SplitSeq(strings.TrimSuffix(raw[1:], "/"), "/") {
-		text, valid := unescape(part)
-		name, _, _ := strings.Cut(text, ";") // servlet containers take "..;" for ".."
-		if !valid || name == "" || name == "." || name == ".." || strings.Contains(text, "/") || strings.Contains(text, `\`) {
+		if !isStrictSegment(part) {
 			return false
 		}
 	}
 	return true
+}
+
+// isStrictSegment reports whether no router would split, drop or resolve a segment.
+func isStrictSegment(part string) bool {
+	// The name ends at a semicolon, as servlet containers take "..;" for "..".
+	nameEnded, dots, others := false, 0, 0
+	for i := 0; i < len(part); {
+		c, width := decodeByte(part, i)
+		i += width
+		switch {
+		case c == '/' || c == '\\' || (c == '%' && width == 1):
+			return false
+		case c == ';' || nameEnded:
+			nameEnded = true
+		case c == '.':
+			dots++
+		default:
+			others++
+		}
+	}
+	return others > 0 || dots > 2
 }
 
 var (
@@ -63,29 +83,4 @@ func otherReadings(raw string) [4]string {
 		resolved = strings.Join(parts, "/")
 	}
 	return [...]string{decoded, path.Clean(raw), path.Clean(decoded), path.Clean(resolved)}
-}
-
-// Unescape decodes the valid escapes and keeps the others as they are, which
-// url.PathUnescape will not do.
-func Unescape(text string) string {
-	text, _ = unescape(text)
-	return text
-}
-
-func unescape(text string) (decoded string, valid bool) {
-	if !strings.Contains(text, "%") {
-		return text, true
-	}
-	out, valid := make([]byte, 0, len(text)), true
-	for i := 0; i < len(text); i++ {
-		if text[i] == '%' {
-			if longer, _ := hex.AppendDecode(out, []byte(text[i+1:min(i+3, len(text))])); len(longer) > len(out) {
-				out, i = longer, i+2
-				continue
-			}
-			valid = false
-		}
-		out = append(out, text[i])
-	}
-	return string(out), valid
 }

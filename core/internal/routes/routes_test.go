@@ -26,6 +26,8 @@ func mustParse(t testing.TB, texts ...string) []*Pattern {
 func TestParse(t *testing.T) {
 	for _, same := range [][]string{
 		{"GET /a/:id", " get\t/A/{x} ", "GET\u00a0/a/:id", "GET,HEAD /%61/:y"},
+		{"/v{n}/a.{b}", "/V{m}/%61.{c}"},
+		{`/a\:b`, "/a%3Ab"},
 		{"POST,PUT /a/*", "put, post /a/*rest", "POST PUT /a/{rest...}"},
 	} {
 		for i, p := range mustParse(t, same...) {
@@ -37,6 +39,9 @@ func TestParse(t *testing.T) {
 	for text, says := range map[string]string{
 		"": `starts with "/"`, "api/x": `starts with "/"`, "GET api/x": `starts with "/"`, "GTE /x": "not an HTTP method",
 		"/": `"/{$}"`, "/a//b": "empty", "/a/*/b": "come last", "/a/*.png": "parameter's name", "/a/b*": "cannot be matched",
+		"/login.:format": `"login.{format}"`, "/login(.:format)": `"login.{format}"`, "/api/v:n/media": `"v{n}"`, "/:id.json": `"{id}.json"`,
+		"/v1/{name}:cancel": `"{name}\\:cancel"`, "/:from-:to": "bare colon", "/u/<int:id>": `"{id}"`, "/u/[id]": `"{id}"`, `/u/\d+`: "cannot be matched",
+		"/{a}{b}": "nothing between", "/{a}.{a}": "twice", "/v{n": "cannot be matched", "/v{}": "parameter's name", "/v{rest...}": "parameter's name",
 		"/a/{id:[0-9]+}": "no constraint", "/a/:x/:x": "twice", "/a?b=1": "query", strings.Repeat("/a", 65): "at most 64",
 	} {
 		if _, err := Parse(text); err == nil || !strings.Contains(err.Error(), says) {
@@ -55,6 +60,50 @@ func TestOverlapping(t *testing.T) {
 	}
 }
 
+func TestTemplates(t *testing.T) {
+	for _, test := range []struct{ pattern, path, want string }{
+		{"/login.{p}", "/login.json", "strict json"},
+		{"/login.{p}", "/LOGIN.Json/", "loose Json"},
+		{"/login.{p}", "/login%2Ejson", "loose json"},
+		{"/login.{p}", "/login.", "loose "},
+		{"/login.{p}", "/login", ""},
+		{"/api/v{p}/media", "/api/v%32/media", "strict 2"},
+		{"/api/v{p}/media", "/api//v2/media;x", "loose 2"},
+		{"/api/v{p}/media", "/api/w2/media", ""},
+		{"/{p}.{format}", "/a.b.c", "strict a"},
+		{"/{p}.json", "/a.b.json", "strict a.b"},
+		{"/a{p}a", "/a", ""},
+		{"/{p}0", "/a%20", "loose a%2"},
+		{`/jobs/{p}\:cancel`, "/jobs/7:cancel", "strict 7"},
+	} {
+		var m Matcher
+		m.Match(NewTable(mustParse(t, test.pattern)), "GET", test.path, "")
+		got := ""
+		if len(m.Matches) > 0 {
+			value, _ := m.Param(&m.Matches[0], "p")
+			got = map[bool]string{true: "strict ", false: "loose "}[m.Matches[0].Strict] + value
+		}
+		if got != test.want {
+			t.Errorf("%s on %s: got %q, want %q", test.pattern, test.path, got, test.want)
+		}
+	}
+}
+
+func TestATemplateLiesBetweenALiteralAndAParameter(t *testing.T) {
+	patterns := mustParse(t, "/v1.json", "/v{n}.json", "/v{n}.{format}", "/{name}.{format}", "/:any", "/*")
+	table := NewTable(append(patterns, mustParse(t, "/w{n}.xml")...))
+	for i, p := range patterns {
+		for j, q := range patterns {
+			if p.Narrower(q) != (i < j) {
+				t.Errorf("pattern %d is narrower than %d: got %t", i, j, i >= j)
+			}
+		}
+		if got, want := len(table.Overlapping(p)), 6+min(i/3, 1); got != want {
+			t.Errorf("pattern %d overlaps %d, want %d", i, got, want)
+		}
+	}
+}
+
 func TestShortcutsAgreeWithTheWalk(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	join := func(parts ...string) (path string) {
@@ -67,7 +116,7 @@ func TestShortcutsAgreeWithTheWalk(t *testing.T) {
 	for range 500 {
 		var patterns []*Pattern
 		for len(patterns) < 6 {
-			if p, err := Parse([]string{"", "GET ", "POST ", "HEAD,POST "}[random.IntN(4)] + join("a", "A", "x", "é", "a%2Fx", ":p", ":q", "*", "{$}")); err == nil {
+			if p, err := Parse([]string{"", "GET ", "POST ", "HEAD,POST "}[random.IntN(4)] + join("a", "A", "x", "é", "a%2Fx", "a{t}", "{u}.x", ":p", ":q", "*", "{$}")); err == nil {
 				patterns = append(patterns, p)
 			}
 		}
@@ -75,7 +124,7 @@ func TestShortcutsAgreeWithTheWalk(t *testing.T) {
 		walked := &Table{root: table.root}
 		walked.addShortcuts(nil)
 		for range 100 {
-			method, path := []string{"GET", "get", "HEAD", "POST", "BREW"}[random.IntN(5)], join("a", "a", "A", "x", "7", "é", "", "..", "%61", "a;")
+			method, path := []string{"GET", "get", "HEAD", "POST", "BREW"}[random.IntN(5)], join("a", "a", "A", "x", "7", "é", "", "..", "%61", "a;", "b.x", "%2e", "b%2F", "%", "%C3%A9")
 			var quick, slow Matcher
 			quick.Match(table, method, path, "")
 			slow.Match(walked, method, path, "")
@@ -94,7 +143,7 @@ func TestShortcutsAgreeWithTheWalk(t *testing.T) {
 
 // FuzzPattern checks that a pattern which parses matches a path made from it.
 func FuzzPattern(f *testing.F) {
-	for _, seed := range []string{"GET /a/:id/*", "/{$}", "/a%2Fb/{x...}", "/İ/%ff"} {
+	for _, seed := range []string{"GET /a/:id/*", "/{$}", "/a%2Fb/{x...}", "/İ/%ff", `/V{n}/{a}.{b}\:Ⱥ`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -102,16 +151,11 @@ func FuzzPattern(f *testing.F) {
 		if err != nil {
 			return
 		}
-		var target strings.Builder
-		for _, s := range p.segments {
-			target.WriteString("/" + url.PathEscape(s.text))
-		}
 		var m Matcher
-		if !slices.ContainsFunc(knownMethods, func(method string) bool {
-			m.Match(NewTable([]*Pattern{p}), method, target.String(), "")
-			return len(m.Matches) == 1
-		}) {
-			t.Errorf("no match for %q", target.String())
+		method, target := p.Example()
+		m.Match(NewTable([]*Pattern{p}), method, target, "")
+		if len(m.Matches) != 1 {
+			t.Errorf("no match for %s %q", method, target)
 		}
 	})
 }

@@ -18,7 +18,8 @@ type shortcuts struct {
 }
 
 type shortcut struct {
-	// path is a whole one, or ends in the last slash of those in which no literal can follow it.
+	// path is a whole path. Or it ends in a slash, and stands for each path that has one more
+	// segment, where no pattern depends on what that segment is.
 	path    string
 	answers []answer
 }
@@ -34,10 +35,10 @@ func (t *Table) addShortcuts(patterns []*Pattern) {
 	t.Answers = [][]Match{nil}
 	for _, p := range patterns {
 		literals := p.segments
-		if last := len(literals) - 1; last >= 0 && literals[last].isParam {
+		if last := len(literals) - 1; last >= 0 && !literals[last].isLiteral() {
 			literals = literals[:last]
 		}
-		if slices.ContainsFunc(literals, func(s segment) bool { return s.isParam || strings.Contains(s.text, "/") }) {
+		if slices.ContainsFunc(literals, func(s segment) bool { return !s.isLiteral() || strings.Contains(s.text, "/") }) {
 			continue
 		}
 		var path strings.Builder
@@ -58,7 +59,8 @@ func (t *Table) addShortcut(path string) {
 		t.put(path, m.found)
 		t.wholeEnds[path[len(path)-1]/64] |= 1 << (path[len(path)-1] % 64)
 	}
-	if m.walkAll(t, path+"/x"); !m.lastMetLiterals {
+	m.walkAll(t, path+"/x")
+	if !m.lastSegmentMatters {
 		t.put(path+"/", m.found)
 	}
 }
@@ -119,8 +121,11 @@ func (s *shortcuts) find(method methodSet, path string) int32 {
 		for last > 0 && byteClass[path[last]] == 0 {
 			last--
 		}
-		if path[last] != '/' { // the segment has a dot, or is odd
-			return 0
+		if path[last] != '/' { // the segment has a dot or an escape, which most often changes nothing
+			last = strings.LastIndexByte(path, '/')
+			if segment := path[last+1:]; last < 0 || !isStrictSegment(segment) || strings.Contains(segment, ";") {
+				return 0
+			}
 		}
 		answers = s.slotFor(path[:last+1]).answers
 	}

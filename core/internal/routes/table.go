@@ -3,6 +3,7 @@ package routes
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"strings"
 )
 
@@ -21,8 +22,11 @@ type node struct {
 	// that differ only in case are separate children with the same hash.
 	children []*node
 	param    *node
-	ends     []entry // patterns that end here
-	rests    []entry // patterns whose rest starts here
+	// templates are the children for segments that mix text and parameters, and template is such a child's.
+	templates []*node
+	template  *template
+	ends      []entry // patterns that end here
+	rests     []entry // patterns whose rest starts here
 }
 
 type entry struct {
@@ -65,6 +69,16 @@ func (n *node) child(s segment, literals map[*node]map[string]*node) *node {
 			n.param = new(node)
 		}
 		return n.param
+	}
+	if s.template != nil {
+		for _, child := range n.templates {
+			if slices.Equal(child.template.texts, s.template.texts) {
+				return child
+			}
+		}
+		child := &node{template: s.template}
+		n.templates = append(n.templates, child)
+		return child
 	}
 	if literals[n] == nil {
 		literals[n] = make(map[string]*node)
@@ -135,23 +149,46 @@ func (t *Table) Overlapping(p *Pattern) []int {
 		}
 		note(n.rests)
 		if depth >= len(p.segments) {
-			if note(n.ends); !p.rest {
+			note(n.ends)
+			if !p.rest {
 				return
 			}
 		}
-		visit(n.param, depth+1)
-		if depth >= len(p.segments) || p.segments[depth].isParam {
-			for _, child := range n.children {
-				visit(child, depth+1)
-			}
-		} else if text := p.segments[depth].text; len(n.children) > 0 {
-			for i := n.firstChild(hashDecoded(text)); n.children[i] != nil; i = n.nextChild(i) {
-				if strings.EqualFold(n.children[i].literal, text) {
-					visit(n.children[i], depth+1)
-				}
-			}
+		s := segment{isParam: true} // the rest matches any segment
+		if depth < len(p.segments) {
+			s = p.segments[depth]
+		}
+		for _, child := range n.overlapping(s) {
+			visit(child, depth+1)
 		}
 	}
 	visit(&t.root, 0)
+	return found
+}
+
+// overlapping lists the children that match some text that s matches. Some may be nil.
+func (n *node) overlapping(s segment) []*node {
+	found := []*node{n.param}
+	switch {
+	case s.isParam:
+		return slices.Concat(found, n.children, n.templates)
+	case s.template != nil:
+		for _, child := range n.children {
+			if child != nil && s.template.matchesLoosely(child.literal) {
+				found = append(found, child)
+			}
+		}
+	case len(n.children) > 0:
+		for i := n.firstChild(hashDecoded(s.text)); n.children[i] != nil; i = n.nextChild(i) {
+			if strings.EqualFold(n.children[i].literal, s.text) {
+				found = append(found, n.children[i])
+			}
+		}
+	}
+	for _, child := range n.templates {
+		if (s.isLiteral() && child.template.matchesLoosely(s.text)) || (s.template != nil && child.template.overlaps(s.template)) {
+			found = append(found, child)
+		}
+	}
 	return found
 }
