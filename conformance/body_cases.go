@@ -35,7 +35,7 @@ var bodyCases = []Case{
 		w.request("POST /login?email=b@example.org").sending(formType, "email=a@example.org").gets(http.StatusBadRequest)
 		w.request("POST /login?Email=b").sending(jsonType, `{"email":"a"}`).gets(http.StatusBadRequest)
 		post.sending("application/xml", "<email>a@example.org</email>").gets(http.StatusUnsupportedMediaType)
-		post.sending(multipartType, multipartField("email", "a")).gets(http.StatusUnsupportedMediaType)
+		post.sending(multipartType, multipartField("email", "a")+multipartField("email", "b")).gets(http.StatusBadRequest)
 
 		post.sending(formType, "email=a@example.org").passes().remaining(4)
 		w.request("POST /login?email=a").sending(jsonType, `{"email":"a","Email":"a"}`).passes().remaining(4)

@@ -79,14 +79,17 @@ func (e *Engine) Budget(policy string, caller Caller) (*Budget, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts := publicKey(found.Key.KeyParts(given, version.Plan.IPv6Prefix))
+	parts := publicKey(found.Key.KeyParts(given, found.IPv6Prefix))
 	byAddress := slices.ContainsFunc(parts, func(part KeyPart) bool { return part.Source == expr.IP.String() })
 	if byAddress && !given.HasAddress() {
 		return nil, fmt.Errorf("penstock: policy %q counts by %s, and by ip where a part is empty: give the values for it", policy, found.Key)
 	}
 	tier := found.TierFor(given)
-	key := found.Key.AppendKey(nil, given, version.Plan.IPv6Prefix)
+	key := found.Key.AppendKey(nil, given, found.IPv6Prefix)
 	charge := decide.Charge{Policy: found, Tier: tier, Key: key, Hash: e.decider.HashRequestKey(key), Limit: tier.Limit.AsLimit(given)}
+	if err := given.Err(); err != nil {
+		return nil, err
+	}
 	return &Budget{decider: e.decider, charge: charge, key: parts}, nil
 }
 

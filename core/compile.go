@@ -2,10 +2,12 @@ package core
 
 import (
 	"cmp"
+	"net/netip"
 	"net/textproto"
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/core/internal/clientaddr"
 	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/problem"
@@ -16,15 +18,21 @@ var dialects = map[HeaderDialect]plan.Dialect{
 	XRateLimit: plan.XRateLimit, IETF12: plan.IETF12, IETF10: plan.IETF10, NoHeaders: plan.NoHeaders,
 }
 
+const (
+	defaultIPv6Prefix = 56
+	defaultMaxBody    = 32 << 20
+	maxTrustedHops    = 16
+)
+
 // compile checks a config and makes its plan. It goes on after a mistake, so that the error has them all.
 func compile(cfg Config) (*plan.Plan, error) {
 	top := problem.Top()
 	p := &plan.Plan{
 		Disabled:   cfg.Disabled,
 		ExemptWhen: checkExpr(top.In("exempt_when"), cfg.ExemptWhen, expr.Bool),
-		IPv6Prefix: int(checkNumber(top.In("ipv6_prefix"), int64(cmp.Or(cfg.IPv6Prefix, 56)), 1, 128)),
+		IPv6Prefix: checkIPv6Prefix(top, cfg.IPv6Prefix, defaultIPv6Prefix),
 		Headers:    dialects[checkChoice(top.In("headers"), cfg.Headers, XRateLimit, IETF12, IETF10, NoHeaders)],
-		MaxBody:    checkNumber(top.In("max_body"), cmp.Or(cfg.MaxBody, 1<<20), 1, 1<<30),
+		MaxBody:    checkMaxBody(top, cfg.MaxBody, defaultMaxBody),
 	}
 	compileProxies(top, p, &cfg)
 	compileCORS(top, p, cfg.CORSOrigins)
@@ -41,15 +49,35 @@ func compile(cfg Config) (*plan.Plan, error) {
 }
 
 func compileProxies(top problem.Place, p *plan.Plan, cfg *Config) {
+	var trusted []netip.Prefix
+	reported := len(top.Problems())
 	for i, proxy := range cfg.TrustedProxies {
-		if err := p.Proxies.Add(proxy); err != nil {
-			top.Item("trusted_proxies", i).Report("Invalid proxy", `%v, nor "unix".`, err)
+		if strings.EqualFold(strings.TrimSpace(proxy), "unix") {
+			p.Proxies.Unix = true
+			continue
 		}
+		ranges, err := clientaddr.ParseRanges(proxy)
+		if err != nil {
+			top.Item("trusted_proxies", i).Report("Invalid proxy", `%v, nor "unix".`, err)
+		} else if ranges[0].Bits() == 0 {
+			reportEveryoneTrusted(top.Item("trusted_proxies", i))
+		}
+		trusted = append(trusted, ranges...)
 	}
+	p.Proxies.Addresses = clientaddr.NewSet(trusted)
+	if len(top.Problems()) == reported && p.Proxies.Addresses.HasEveryCaller() { // as "0.0.0.0/1" and "128.0.0.0/1" do together
+		reportEveryoneTrusted(top.In("trusted_proxies"))
+	}
+	p.Proxies.Hops = int(checkNumber(top.In("trusted_hops"), int64(cfg.TrustedHops), 0, maxTrustedHops))
 	p.ClientIPHeader = textproto.CanonicalMIMEHeaderKey(cmp.Or(cfg.ClientIPHeader, "X-Forwarded-For"))
 	if !expr.IsToken(p.ClientIPHeader) {
 		top.In("client_ip_header").Report("Invalid header name", `%q is not the name of one header, such as "X-Forwarded-For".`, p.ClientIPHeader)
 	}
+}
+
+func reportEveryoneTrusted(at problem.Place) {
+	at.Report("Every address is trusted", "Callers could choose their own address, and so escape every limit. List your proxies, "+
+		"or in place of the list write trusted_hops = N: the number of proxies in front, the peer included.")
 }
 
 func compileCORS(top problem.Place, p *plan.Plan, origins []string) {
@@ -123,6 +151,7 @@ func compileRoutes(top problem.Place, p *plan.Plan, sources []Route) {
 		route := &p.Routes[i]
 		route.Text, route.Exempt, route.Inherit = source.Pattern, source.Exempt, source.Inherit
 		route.Pattern = compilePattern(at.In("pattern"), source.Pattern, byShape)
+		route.MaxBody = checkMaxBody(at, source.MaxBody, 0)
 		route.Policies = resolve(at, p, "policies", source.Policies)
 		if source.Exempt && (len(source.Policies) > 0 || source.Inherit || source.Cost.IsSet()) {
 			at.In("exempt").Report("Exempt route with limits", "An exempt route takes no policies, inherit or cost. Remove them, or exempt.")

@@ -33,6 +33,7 @@ func compilePolicy(at problem.Place, source Policy, cfg *Config) *plan.Policy {
 		Instance:     checkChoice(at.In("scope"), source.Scope, Shared, Instance) == Instance,
 		OnStoreError: storeErrorModes[checkChoice(at.In("on_store_error"), source.OnStoreError, FailLocal, FailAllow, FailReject)],
 		MaxKeys:      checkNumber(at.In("max_keys"), cmp.Or(source.MaxKeys, 1_000_000), 1, 1_000_000_000),
+		IPv6Prefix:   checkIPv6Prefix(at, source.IPv6Prefix, cmp.Or(cfg.IPv6Prefix, defaultIPv6Prefix)),
 		Queue:        compileQueue(at.In("queue"), source.Queue),
 		Horizon:      horizon(&source, cfg.Headers),
 	}
@@ -45,7 +46,7 @@ func compilePolicy(at problem.Place, source Policy, cfg *Config) *plan.Policy {
 	compileBans(at, p, source.Ban)
 	compileTiers(at, p, source.Tiers)
 	checkReject(at.In("reject"), source.Reject)
-	p.Refusal = reply.NewRefusal(p.Name, reply.Reject(cfg.Reject), reply.Reject(source.Reject))
+	p.Refusal = reply.NewRefusal(p.Name, cfg.Reject.layer(), source.Reject.layer())
 	return p
 }
 
@@ -137,6 +138,9 @@ func checkKey(at problem.Place, key *expr.Node) *expr.Node {
 	case key.Err != nil:
 		at.Report("Invalid expression", "%v.", key.Err)
 		return nil
+	case key.Reads(expr.Refusal):
+		reportRefusalOutside(at)
+		return nil
 	case key.Op == expr.Everyone:
 		return key
 	case len(parts) == 0:
@@ -161,7 +165,7 @@ func checkKey(at problem.Place, key *expr.Node) *expr.Node {
 func checkConstantKey(at problem.Place, part *expr.Node, alone bool) {
 	text := part.Text(nil)
 	name, _, _ := strings.Cut(text, "(")
-	for op := expr.IP; op <= expr.Trim; op++ {
+	for op := expr.IP; op <= expr.Replace; op++ {
 		if op != expr.Constant && name == op.String() {
 			at.Report("Constant key", "%s is a constant, the same for every caller. Did you mean %s, without the quotes?", part, text)
 			return

@@ -22,13 +22,16 @@ type Config struct {
 	// TrustedProxies are addresses, CIDR ranges, "private", "loopback" or "unix".
 	// Only these peers are believed about the client's address.
 	TrustedProxies []string
+	// TrustedHops is the number of proxies in front, the peer included, for where their
+	// addresses are not known. With TrustedProxies as well, the peer must be one of those.
+	TrustedHops int
 	// ClientIPHeader is "X-Forwarded-For" (the default), "Forwarded", or a header that holds one address.
 	ClientIPHeader string
 	// IPv6Prefix is the length of the prefix by which IPv6 callers are counted: 56 by default.
 	IPv6Prefix int
 
 	Headers HeaderDialect
-	// MaxBody is the most that Body reads, in bytes: 1 MiB by default.
+	// MaxBody is the most that Body reads, in bytes: 32 MiB by default.
 	MaxBody int64
 	Reject  Reject
 	// CORSOrigins are the origins, such as "https://app.example.com", whose pages may read
@@ -50,6 +53,8 @@ type Policy struct {
 	// The default is the user or else the address; with BeforeAuth, the address.
 	// Concurrency has no default.
 	Key Expr
+	// IPv6Prefix, if not 0, takes the place of the config's.
+	IPv6Prefix int
 	// When is a condition without which the policy does not apply.
 	When Expr
 	// Tiers override the numbers. The first that holds wins.
@@ -146,6 +151,8 @@ type Route struct {
 	Inherit bool
 	// Cost overrides that of those of Policies that count over time.
 	Cost Expr
+	// MaxBody, if not 0, takes the place of the config's, here and in narrower routes.
+	MaxBody int64
 }
 
 // Reject shapes the response to a refused request. What is left zero stays as it was.
@@ -154,6 +161,11 @@ type Reject struct {
 	ContentType string
 	// Body is nil to keep the body, and empty to have none.
 	Body []byte
+	// BodyFrom, if set, computes the body from the values of the [Refusal], in place of Body.
+	BodyFrom Expr
+	// Headers are constants, or computed like BodyFrom. Each replaces Penstock's own
+	// header of that name, and an empty text removes it.
+	Headers map[string]Expr
 }
 
 // HeaderDialect is the kind of quota headers that responses carry.

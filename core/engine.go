@@ -97,7 +97,8 @@ func (e *Engine) Client(peer string, header func(name string) []string) (client 
 	if !p.Proxies.Trusts(addr) {
 		return addr, false
 	}
-	return request.ForwardedClient(p, addr, header(p.ClientIPHeader)), true
+	client, _ = request.ForwardedClient(p, addr, header(p.ClientIPHeader))
+	return client, true
 }
 
 // Logger is where the engine logs.

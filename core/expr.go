@@ -68,7 +68,13 @@ func RoutePattern() Expr { return Expr{expr.Source(expr.Route, "")} }
 // Path is the decoded path in lower case, without trailing slashes. Only keys may use it.
 func Path() Expr { return Expr{expr.Source(expr.Path, "")} }
 
-// Header is the first line of a header.
+// Bearer is the token of an Authorization header whose scheme is Bearer.
+func Bearer() Expr { return Expr{expr.Source(expr.Bearer, "")} }
+
+// BodySize is the size of the request's body, in bytes.
+func BodySize() Expr { return Expr{expr.Source(expr.BodySize, "")} }
+
+// Header is the first line of a header. In Authorization, the scheme's case and the spaces after it do not count.
 func Header(name string) Expr { return Expr{expr.Source(expr.Header, name)} }
 
 // Query is a query parameter. A request that has differing values for it is answered with 400.
@@ -81,9 +87,10 @@ func Cookie(name string) Expr { return Expr{expr.Source(expr.Cookie, name)} }
 func Param(name string) Expr { return Expr{expr.Source(expr.Param, name)} }
 
 // Claim is one of Identity.Claims. A dotted name is tried whole, then as a path.
+// A request whose claim has no text, such as a struct, is answered with 500.
 func Claim(name string) Expr { return Expr{expr.Source(expr.Claim, name)} }
 
-// Body is a field of a JSON or form body, or of the query beside it. A request
+// Body is a field of a JSON, form or multipart body, or of the query beside it. A request
 // in which the handler could find another value is answered with 400, 413 or 415.
 func Body(name string) Expr { return Expr{expr.Source(expr.Body, name)} }
 
@@ -95,6 +102,10 @@ func Func(fn func(Request) string) Expr {
 	}
 	return Expr{expr.Call(func(env expr.Env) string { return fn(env.(*request.Reader)) })}
 }
+
+// Refusal is a value of the refusal that a [Reject] shapes: the numbers "retry_after" (in
+// seconds), "limit" and "reset" (a Unix time), or the texts "policy" and "reason".
+func Refusal(name string) Expr { return Expr{expr.Source(expr.Refusal, name)} }
 
 // Everyone is the key of one budget that all callers share.
 func Everyone() Expr { return Expr{expr.Shared()} }
@@ -122,6 +133,22 @@ func Lower(text Expr) Expr { return apply(expr.Lower, text) }
 
 // Trim is a text without the white space around it.
 func Trim(text Expr) Expr { return apply(expr.Trim, text) }
+
+// Fold is a text without its case, width, accents, invisible characters and surrounding
+// space. It gives one key to all the spellings that may name one account.
+func Fold(text Expr) Expr { return apply(expr.Fold, text) }
+
+// Replace puts a constant in place of each match of a constant pattern, as [regexp.Regexp.ReplaceAllString] does.
+func Replace(text, pattern, with Expr) Expr { return apply(expr.Replace, text, pattern, with) }
+
+// Length counts the items of a list or the characters of a text. Length(Body("")) counts those of a whole JSON body.
+func Length(value Expr) Expr { return Expr{expr.LengthOf(value.node)} }
+
+// Concat joins constants and the values of a [Refusal] into a text.
+func Concat(parts ...Expr) Expr { return apply(expr.Concat, parts...) }
+
+// JSONEncode is a constant or a value of a [Refusal] as it is written in JSON.
+func JSONEncode(value Expr) Expr { return apply(expr.JSON, value) }
 
 // Number reads a text as a decimal number, or is fallback if it is none.
 func Number(text, fallback Expr) Expr { return apply(expr.ToNumber, text, fallback) }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/core/internal/request"
-	"github.com/penstock-go/penstock/core/internal/scalar"
 )
 
 // Request is an HTTP request as an adapter shows it to the engine. Its values
@@ -31,12 +30,9 @@ type Identity = request.Identity
 // IdentityFromClaims takes the user from .NET's name identifier claim, "sub" or "userId".
 // The claims must come from a token that has been verified.
 func IdentityFromClaims(claims map[string]any) Identity {
-	for _, name := range [...]string{"http://schemas.xmlsoap.org/ws/2005/05/identity/claims/nameidentifier", "nameid", "sub", "userId"} {
-		if user := scalar.Text(claims[name]); user != "" {
-			return Identity{User: user, Claims: claims}
-		}
-	}
-	return Identity{Claims: claims}
+	// A claim that cannot be read is reported when a policy asks for the user.
+	user, _, _ := request.UserOf(claims)
+	return Identity{User: user, Claims: claims}
 }
 
 // Rejection is the response to a refused request. Hooks may change Status,

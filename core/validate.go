@@ -9,6 +9,7 @@ import (
 	"github.com/penstock-go/penstock/core/internal/lint"
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/problem"
+	"github.com/penstock-go/penstock/core/internal/reply"
 )
 
 // Validate returns a *ConfigError if cfg has mistakes. New may find more, which depend on its options.
@@ -97,6 +98,20 @@ func checkDuration(at problem.Place, d time.Duration) int64 {
 	return int64(d.Truncate(time.Microsecond))
 }
 
+func checkIPv6Prefix(in problem.Place, length, fallback int) int {
+	if length == 0 {
+		return fallback
+	}
+	return int(checkNumber(in.In("ipv6_prefix"), int64(length), 1, 128))
+}
+
+func checkMaxBody(in problem.Place, size, fallback int64) int64 {
+	if size == 0 {
+		return fallback
+	}
+	return checkNumber(in.In("max_body"), size, 1, 1<<30)
+}
+
 // checkChoice takes the first choice for the default.
 func checkChoice[T ~string](at problem.Place, value T, choices ...T) T {
 	if value == "" {
@@ -124,6 +139,8 @@ func checkExpr(at problem.Place, e Expr, want expr.Type) *expr.Node {
 		at.Report("Invalid expression", "%v.", n.Err)
 	case n.Type != want:
 		at.Report("Wrong type", "%s must be %s, but %s.", at.Name(), want, expr.Mismatch(n, want))
+	case n.Reads(expr.Refusal):
+		reportRefusalOutside(at)
 	case n.Reads(expr.Path):
 		at.Report("Path outside a key", "A condition on path could be dodged by another spelling of it. Bind the policy to a route instead.")
 	default:
@@ -162,11 +179,21 @@ func checkCost(at problem.Place, e Expr) plan.Quantity {
 	return plan.Quantity{Fixed: n.Cost(nil, plan.MaxLimit)}
 }
 
+func reportRefusalOutside(at problem.Place) {
+	at.Report("Refusal outside reject", "The values of a refusal are known only after the decision. Use them in the body or the headers of a reject block.")
+}
+
 func checkReject(at problem.Place, r Reject) {
 	if r.Status != 0 {
 		checkNumber(at.In("status"), int64(r.Status), 200, 599)
 	}
-	if strings.ContainsFunc(r.ContentType, func(c rune) bool { return c < ' ' || c > '~' }) {
-		at.In("content_type").Report("Invalid content type", `Write it on one line, in ASCII, as in "text/plain".`)
+	r.layer().Check(at)
+}
+
+func (r Reject) layer() reply.Reject {
+	headers := make(map[string]*expr.Node, len(r.Headers))
+	for name, value := range r.Headers {
+		headers[name] = value.node
 	}
+	return reply.Reject{Status: r.Status, ContentType: r.ContentType, Body: r.Body, BodyFrom: r.BodyFrom.node, Headers: headers}
 }

@@ -1,6 +1,8 @@
 package dsl
 
 import (
+	"math"
+
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/penstock-go/penstock/core"
@@ -23,6 +25,7 @@ func (d *decoder) decodeTop(files []*hclsyntax.Body) {
 		Global:         each(top.get("global"), field.policyName),
 		ExemptWhen:     top.get("exempt_when").expression(boolean),
 		TrustedProxies: each(top.get("trusted_proxies"), field.nonEmptyText),
+		TrustedHops:    int(min(top.get("trusted_hops").integer(), math.MaxInt32)),
 		ClientIPHeader: top.get("client_ip_header").nonEmptyText(),
 		IPv6Prefix:     top.get("ipv6_prefix").smallCount(),
 		Headers:        choose(top.get("headers"), core.XRateLimit, core.IETF12, core.IETF10, core.NoHeaders),
@@ -68,6 +71,7 @@ func (b *block) decodeRoute() core.Route {
 		Exempt:   exempt.boolean(),
 		Inherit:  b.get("inherit").boolean(),
 		Cost:     b.get("cost").quantity(),
+		MaxBody:  b.get("max_body").count(),
 	}
 	if !route.Exempt && !b.has("policies") && !b.failed[b.fieldOf("exempt")] {
 		b.fail("policies", b.at, "Route without policies", "Say what applies here: policies = [policy.name], or exempt = true.")
@@ -76,16 +80,4 @@ func (b *block) decodeRoute() core.Route {
 		b.failed[b.fieldOf("cost")] = true // it would seem to have no policy to apply to
 	}
 	return route
-}
-
-func (b *block) decodeReject() core.Reject {
-	b = b.one("reject")
-	if b == nil {
-		return core.Reject{}
-	}
-	reject := core.Reject{Status: b.get("status").smallCount(), ContentType: b.get("content_type").nonEmptyText()}
-	if body := b.get("body"); body.is(text, "a text, or jsonencode(...)") {
-		reject.Body = append([]byte{}, body.text...)
-	}
-	return reject
 }

@@ -170,20 +170,23 @@ func (e *evaluator) literal(v cty.Value, at hcl.Range) value {
 }
 
 func (e *evaluator) template(node *hclsyntax.TemplateExpr) value {
-	var joined strings.Builder
+	var joined joiner
 	for _, part := range e.evalAll(node.Parts) {
 		switch part.kind {
 		case text, number, boolean:
-			joined.WriteString(part.text)
+			joined.pending.WriteString(part.text)
 		case invalid:
 			return value{}
 		case request:
-			return e.mistake(part.at, "Request in a text", `A text is put together at load, when there is no request. For a key of several parts write a list, as in [ip, header("X-Tenant")].`)
+			if !part.isOfRefusal() {
+				return e.mistake(part.at, "Request in a text", `A text is put together at load, when there is no request. For a key of several parts write a list, as in [ip, header("X-Tenant")].`)
+			}
+			joined.addExpr(part.expr, part.size())
 		default:
 			return e.mistake(part.at, "Wrong type", "A text can include texts, numbers, true and false, but not %s.", part.describe())
 		}
 	}
-	return textValue(joined.String())
+	return joined.value()
 }
 
 func (e *evaluator) object(node *hclsyntax.ObjectConsExpr) value {

@@ -39,6 +39,9 @@ var (
 		"coalesce":   {nil, core.Coalesce},
 		"lower":      of1(core.Lower, text),
 		"trim":       of1(core.Trim, text),
+		"fold":       of1(core.Fold, text),
+		"replace":    {[]kind{text, text, text}, func(args ...core.Expr) core.Expr { return core.Replace(args[0], args[1], args[2]) }},
+		"length":     of1(core.Length, list),
 		"number":     of2(core.Number, text, number),
 		"contains":   of2(core.Contains, list, text),
 		"startswith": of2(core.StartsWith, text, text),
@@ -50,6 +53,7 @@ var (
 	usages = map[string]string{
 		"coalesce": "text, text, ...", "lower": "text", "trim": "text", "number": "text, default", "contains": "list, value",
 		"startswith": "text, prefix", "endswith": "text, suffix", "matches": "text, pattern", "in_cidr": `ip, ["10.0.0.0/8"]`,
+		"fold": "text", "replace": "text, pattern, with", "length": "list",
 		"env": `"NAME") or env("NAME", default`, "jsonencode": "value",
 	}
 	functionNames = slices.Concat(slices.Sorted(maps.Keys(readers)), slices.Sorted(maps.Keys(usages)))

@@ -1,7 +1,6 @@
 package dsl
 
 import (
-	"encoding/json"
 	"os"
 	"strings"
 
@@ -40,54 +39,4 @@ func (e *evaluator) env(at hcl.Range, name value, defaults []value) value {
 		return e.unavailable(at, "Invalid environment variable", "%s is %q. Set it to true or false.", name.text, content)
 	}
 	return v.as(fallback.kind)
-}
-
-func (e *evaluator) jsonencode(v value) value {
-	data, ok := e.plain(v)
-	if !ok {
-		return value{}
-	}
-	encoded, err := json.Marshal(data)
-	if err != nil {
-		return e.mistake(v.at, "Invalid JSON", "%v.", err)
-	}
-	// Encoding a text that is JSON already doubles its backslashes.
-	return e.use(textValue(string(encoded)), v.at)
-}
-
-// plain turns a value into what package json encodes.
-func (e *evaluator) plain(v value) (data any, ok bool) {
-	ok = true
-	inner := func(v value) any {
-		data, fine := e.plain(v)
-		ok = ok && fine
-		return data
-	}
-	switch v.kind {
-	case text:
-		data = v.text
-	case number:
-		data = json.Number(v.text)
-	case boolean:
-		data = v.truth()
-	case null:
-	case list:
-		items := make([]any, len(v.items))
-		for i, item := range v.items {
-			items[i] = inner(item)
-		}
-		data = items
-	case object:
-		members := make(map[string]any, len(v.members))
-		for name, member := range v.members {
-			members[name] = inner(member)
-		}
-		data = members
-	case invalid:
-		ok = false
-	default:
-		e.mistake(v.at, "Not known at load", "jsonencode runs at load, so it cannot hold %s. To shape each response, use core.OnRejected.", v.describe())
-		ok = false
-	}
-	return data, ok
 }

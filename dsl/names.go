@@ -16,7 +16,7 @@ import (
 // requestValues are the names that stand alone.
 var requestValues = map[string]func() core.Expr{
 	"ip": core.IP, "user": core.User, "method": core.Method, "host": core.Host,
-	"route": core.RoutePattern, "path": core.Path, "everyone": core.Everyone,
+	"route": core.RoutePattern, "path": core.Path, "bearer": core.Bearer, "body_size": core.BodySize, "everyone": core.Everyone,
 }
 
 // local is evaluated once, when it is first needed.
@@ -51,12 +51,15 @@ func (e *evaluator) reference(path hcl.Traversal) value {
 	if read, ok := requestValues[root]; ok {
 		return e.traverse(value{kind: request, expr: read()}, rest)
 	}
-	if (root != "local" && root != "policy") || len(rest) == 0 {
+	if (root != "local" && root != "policy" && root != "refusal") || len(rest) == 0 {
 		return e.mistake(at, "Unknown name", "%s", e.adviseOn(path))
 	}
 	name := e.step(rest[0]).text
 	if root == "policy" {
 		return e.traverse(value{kind: policyRef, text: name}, rest[1:])
+	}
+	if root == "refusal" {
+		return e.traverse(e.result(core.Refusal(name), at, nil), rest[1:])
 	}
 	if l := e.locals[name]; l != nil {
 		return e.use(e.traverse(e.resolve(l, at), rest[1:]), at)
@@ -95,6 +98,8 @@ func (e *evaluator) adviseOn(path hcl.Traversal) string {
 		return ""
 	case root == "local" || root == "policy":
 		return fmt.Sprintf("Say which one, as in %s.name.", root)
+	case root == "refusal":
+		return "Say which of its values, as in refusal.retry_after."
 	case e.locals[root] != nil:
 		return fmt.Sprintf("Did you mean local.%s?", root)
 	case slices.Contains(e.policies, root):
@@ -103,10 +108,10 @@ func (e *evaluator) adviseOn(path hcl.Traversal) string {
 		return fmt.Sprintf("%s is a function: write %[1]s(...).", root)
 	}
 	if len(path) > 1 {
-		switch meant := syntax.Nearest(root, []string{"local", "policy", "policies", "header", "query", "cookie", "param", "claim", "body", "env"}); meant {
+		switch meant := syntax.Nearest(root, []string{"local", "policy", "policies", "refusal", "header", "query", "cookie", "param", "claim", "body", "env"}); meant {
 		case "":
-		case "local":
-			return fmt.Sprintf("Did you mean local.%s?", inner)
+		case "local", "refusal":
+			return fmt.Sprintf("Did you mean %s.%s?", meant, inner)
 		case "policy", "policies":
 			return fmt.Sprintf("Did you mean policy.%s?", inner)
 		default:

@@ -33,6 +33,7 @@ func (b *block) decodePolicy() core.Policy {
 		Previously:   b.get("previously").nonEmptyText(),
 		Queue:        b.decodeQueue(),
 		Key:          b.get("key").expression(text),
+		IPv6Prefix:   b.get("ipv6_prefix").smallCount(),
 		When:         b.get("when").expression(boolean),
 		Cost:         b.get("cost").quantity(),
 		Estimate:     b.get("estimate").quantity(),

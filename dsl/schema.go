@@ -18,21 +18,21 @@ type schema struct {
 var schemas = map[string]schema{
 	"": {
 		"at the top level",
-		[]string{"enabled", "global", "exempt_when", "trusted_proxies", "client_ip_header", "ipv6_prefix", "headers", "max_body", "cors_origins"},
+		[]string{"enabled", "global", "exempt_when", "trusted_proxies", "trusted_hops", "client_ip_header", "ipv6_prefix", "headers", "max_body", "cors_origins"},
 		[]string{"policy", "route", "reject", "locals"},
 	},
 	"policy": {
 		"in a policy",
 		[]string{
-			"algorithm", "limit", "window", "calendar", "timezone", "segments", "refill", "period", "key", "when", "cost", "estimate",
+			"algorithm", "limit", "window", "calendar", "timezone", "segments", "refill", "period", "key", "ipv6_prefix", "when", "cost", "estimate",
 			"count_status", "ban", "advertise", "mode", "before_auth", "scope", "on_store_error", "max_keys", "preflights", "previously",
 		},
 		[]string{"queue", "tier", "reject"},
 	},
-	"route":  {"in a route", []string{"policies", "exempt", "inherit", "cost"}, nil},
+	"route":  {"in a route", []string{"policies", "exempt", "inherit", "cost", "max_body"}, nil},
 	"tier":   {"in a tier", []string{"when", "limit", "refill", "exempt"}, nil},
 	"queue":  {"in a queue block", []string{"limit", "order", "timeout"}, nil},
-	"reject": {"in a reject block", []string{"status", "content_type", "body"}, nil},
+	"reject": {"in a reject block", []string{"status", "content_type", "body", "headers"}, nil},
 }
 
 // labels has an example for each block that takes one.

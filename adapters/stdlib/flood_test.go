@@ -31,6 +31,7 @@ func TestBodySentAByteAtATime(t *testing.T) {
 	const maxBody = 1 << 20
 	engine := adaptertest.Engine(t, 9, func(c *core.Config, p *core.Policy) {
 		adaptertest.ByEmail(c, p)
+		c.MaxBody = maxBody
 		c.Policies = append(c.Policies, core.Policy{Name: "slot", Algorithm: core.Concurrency{Limit: 1}, Key: core.Everyone()})
 		c.Global = append(c.Global, "slot")
 	})

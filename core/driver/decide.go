@@ -119,7 +119,7 @@ func (x *Exchange) conclude() Outcome {
 		return Admitted
 	case decide.Refused:
 		x.addQuota()
-		x.reply.Refuse(x.charges.Current())
+		x.reply.Refuse(x.charges.Current(), x.mount.reading.Decider.Clock)
 		x.addCORS()
 		x.runHook()
 		return Refused

@@ -1,187 +1,188 @@
-// Package bodyfield reads one field of a JSON or form body or of a query, and refuses any
+// Package bodyfield reads one field of a body or of a query, and refuses any
 // request in which a handler could find another value for it.
+//
+// Handlers differ: one takes the first of two values and another the last, one
+// ignores the case of a name, and one decodes JSON whatever the Content-Type says.
+// So a search gathers every value that some handler might take, and they must agree.
 package bodyfield
 
 import (
 	"bytes"
-	"encoding/json"
-	"errors"
 	"mime"
-	"net/http"
-	"net/url"
-	"slices"
+	"strconv"
 	"strings"
-
-	"github.com/penstock-go/penstock/core/internal/routes"
 )
 
-// Error is a request that cannot be read safely. Its text holds nothing that the caller wrote.
-type Error struct {
-	Status int
-	Detail string
-}
-
-func (e *Error) Error() string { return e.Detail }
-
-// ErrTooLarge is a body past the limit.
-var ErrTooLarge = &Error{http.StatusRequestEntityTooLarge, "The request body is too large."}
-
-// ReadError is the answer to a body that could not be read to its end.
-func ReadError(err error) *Error {
-	if errors.As(err, new(*http.MaxBytesError)) {
-		return ErrTooLarge
-	}
-	return &Error{http.StatusBadRequest, "The request body could not be read."}
-}
-
-var (
-	errEncoded     = &Error{http.StatusUnsupportedMediaType, "The request body must have no Content-Encoding."}
-	errContentType = &Error{http.StatusUnsupportedMediaType,
-		"The request body must be application/json or application/x-www-form-urlencoded, in UTF-8."}
-	errJSON  = &Error{http.StatusBadRequest, "The request body is not one well-formed JSON value."}
-	errForm  = &Error{http.StatusBadRequest, "The request body is not a well-formed form."}
-	errQuery = &Error{http.StatusBadRequest, "The query is not well-formed."}
-)
+const byteOrderMark = "\ufeff"
 
 // Fields is a body and the query beside it.
 type Fields struct {
-	json        []byte
-	form, query url.Values
+	// A body may be both JSON and a form. JSON is checked by each search, in the same pass.
+	json  []byte
+	form  string
+	parts []part
+	query string
+
+	// answers spare a large body a second scan when several policies read one field.
+	answers []answer
 }
 
-// Parse checks that a body is well-formed. contentType has each line of that header.
-func Parse(body []byte, contentType []string, contentEncoding, rawQuery string) (Fields, *Error) {
-	var fields Fields
-	var err error
-	if rawQuery != "" {
-		if fields.query, err = url.ParseQuery(rawQuery); err != nil {
-			return Fields{}, errQuery
-		}
-	}
-	if len(body) == 0 {
-		return fields, nil
-	}
-	if contentEncoding != "" && !strings.EqualFold(contentEncoding, "identity") {
-		return Fields{}, errEncoded
-	}
-	isJSON, ok := mediaType(contentType)
-	if !ok {
-		return Fields{}, errContentType
-	}
-	// Many handlers decode JSON whatever the type says, so a form that could
-	// pass for JSON has to be read both ways.
-	start := bytes.TrimLeft(body, " \t\r\n")
-	if isJSON || bytes.HasPrefix(start, []byte("{")) {
-		if !json.Valid(body) {
-			return Fields{}, errJSON
-		}
-		fields.json = body
-	}
-	if !isJSON {
-		if fields.form, err = url.ParseQuery(string(body)); err != nil {
-			return Fields{}, errForm
-		}
-	}
-	return fields, nil
+type answer struct {
+	question
+	field Field
+	err   *Error
 }
 
-func mediaType(lines []string) (isJSON, ok bool) {
-	if len(lines) != 1 {
-		return false, false
-	}
-	if lines[0] == "application/json" { // ParseMediaType allocates
-		return true, true
-	}
-	media, params, err := mime.ParseMediaType(lines[0])
-	switch strings.ToLower(params["charset"]) {
-	case "", "utf-8", "utf8", "us-ascii", "iso-8859-1":
-	default:
-		return false, false
-	}
-	isJSON = media == "application/json" || (strings.HasPrefix(media, "application/") && strings.HasSuffix(media, "+json"))
-	return isJSON, err == nil && (isJSON || media == "application/x-www-form-urlencoded")
-}
+// largeBody is the size from which scanning again costs much more than remembering.
+const largeBody = 2048
 
 // Field is a field's canonical text, "" if it is absent.
 type Field struct {
 	Text string
-	// Astray says that some handlers would not find it: it stands only under
+	// Misplaced says that some handlers would not find it: it stands only under
 	// another spelling, or in the query beside a body that lacks it.
-	Astray bool
+	Misplaced bool
+}
+
+// Parse works out how a body is to be read. contentType has each line of that header.
+func Parse(body []byte, contentType []string, contentEncoding, rawQuery string) (Fields, *Error) {
+	fields := Fields{query: rawQuery}
+	switch {
+	case len(body) == 0:
+		return fields, nil
+	case contentEncoding != "" && !strings.EqualFold(contentEncoding, "identity"):
+		return Fields{}, errEncoded
+	case len(contentType) != 1:
+		return Fields{}, errContentType
+	}
+	text := bytes.TrimPrefix(body, []byte(byteOrderMark))
+	var err *Error
+	switch media, params := mediaType(contentType[0]); {
+	case media == "application/json", media == "text/plain" && opensJSON(text):
+		fields.json = text
+	case media == "application/x-www-form-urlencoded":
+		fields.form = string(body)
+		// Many handlers decode JSON whatever the type says, so such a form is read both ways.
+		if passesForJSON(text) {
+			fields.json = text
+		} else if !isWellFormed(fields.form) {
+			err = errForm
+		}
+	case media == "multipart/form-data" && !passesForJSON(text):
+		fields.parts, err = parseMultipart(body, contentType[0], params)
+	default:
+		err = errContentType
+	}
+	return fields, err
+}
+
+// mediaType returns "application/json" for every type of JSON, and "" for a header that cannot be trusted.
+func mediaType(header string) (media string, params map[string]string) {
+	switch header { // ParseMediaType allocates, so the usual spellings come first
+	case "application/json", "application/json; charset=utf-8", "application/json;charset=UTF-8":
+		return "application/json", nil
+	case "application/x-www-form-urlencoded":
+		return header, nil
+	}
+	media, params, err := mime.ParseMediaType(header)
+	switch {
+	case err != nil || !isPlainCharset(params["charset"]):
+		return "", nil
+	case media == "text/json", strings.HasPrefix(media, "application/") && strings.HasSuffix(media, "+json"):
+		return "application/json", nil
+	}
+	return media, params
+}
+
+// isPlainCharset reports whether a charset spells ASCII as ASCII, and in no other way.
+func isPlainCharset(name string) bool {
+	switch strings.ToLower(name) {
+	case "", "utf-8", "utf8", "us-ascii", "iso-8859-1":
+		return true
+	}
+	return false
 }
 
 // Get returns the field of that name.
-func (f *Fields) Get(name string) (Field, *Error) {
-	var found finding
-	if f.json != nil {
-		found.inJSON(&cursor{text: f.json}, name, f.form == nil)
-	}
-	found.inForm(f.form, name, true)
-	found.inForm(f.query, name, f.json == nil && f.form == nil)
-	return found.result(name)
+func (f *Fields) Get(name string) (Field, *Error) { return f.ask(question{name: name}) }
+
+// Length returns the number of items in a field, in decimal. The name "" is the whole of a JSON body.
+func (f *Fields) Length(name string) (Field, *Error) {
+	return f.ask(question{name: name, counts: true})
 }
 
-// InQuery is Get for a query alone. Pairs that are malformed count as they stand,
-// as some frameworks pass them on and others drop them.
-func InQuery(rawQuery, name string) (Field, *Error) {
-	var found finding
-	decode := func(text string) string { return routes.Unescape(strings.ReplaceAll(text, "+", " ")) }
-	bare := bareName(name)
-	for pair := range strings.SplitSeq(rawQuery, "&") {
-		key, value, _ := strings.Cut(pair, "=")
-		if key = decode(key); strings.EqualFold(bareName(key), bare) {
-			found.add(decode(value), key == name)
+func (f *Fields) ask(q question) (Field, *Error) {
+	for _, known := range f.answers {
+		if known.question == q {
+			return known.field, known.err
 		}
 	}
-	return found.result(name)
+	field, err := f.find(q)
+	if len(f.json)+len(f.form) >= largeBody {
+		f.answers = append(f.answers, answer{q, field, err})
+	}
+	return field, err
 }
 
-// finding gathers every value that some handler might take for the field.
-type finding struct {
+func (f *Fields) find(q question) (Field, *Error) {
+	s := search{question: q}
+	if f.json != nil && !s.inJSON(f.json, f.form == "") {
+		return Field{}, errJSON
+	}
+	if q.name == "" {
+		// A form has no fields without a name, and can be counted only as the JSON that it also is.
+		return Field{Text: s.text}, nil
+	}
+	s.inForm(f.form, true)
+	s.inParts(f.parts)
+	s.inQuery(f.query, f.json == nil && f.form == "" && f.parts == nil)
+	return s.result()
+}
+
+// InQuery is Get for a query alone.
+func InQuery(rawQuery, name string) (Field, *Error) {
+	s := search{question: question{name: name}, isLiteral: true}
+	s.inQuery(rawQuery, true)
+	return s.result()
+}
+
+// LengthInQuery is Length for a query alone.
+func LengthInQuery(rawQuery, name string) (Field, *Error) {
+	s := search{question: question{name: name, counts: true}}
+	s.inQuery(rawQuery, true)
+	return s.result()
+}
+
+// question is what a policy wants to know of a field.
+type question struct {
+	name string
+	// counts asks for the number of its items, in place of its text.
+	counts bool
+}
+
+// search gathers every answer that some handler might give to a question.
+type search struct {
+	question
+	// isLiteral says that the name is no path, so that user[email] is not the usual spelling of user.email.
+	isLiteral bool
+
 	text            string
 	seen, ambiguous bool
-	// inPlace says that one of them is where every handler looks.
+	// inPlace says that one of the answers stands where every handler looks.
 	inPlace bool
 }
 
-func (f *finding) add(text string, inPlace bool) {
-	f.ambiguous = f.ambiguous || (f.seen && text != f.text)
-	f.text, f.seen, f.inPlace = text, true, f.inPlace || inPlace
+func (s *search) add(text string, inPlace bool) {
+	s.ambiguous = s.ambiguous || (s.seen && text != s.text)
+	s.inPlace = s.inPlace || inPlace
+	s.text, s.seen = text, true
 }
 
-func (f *finding) result(name string) (Field, *Error) {
-	if f.ambiguous {
-		return Field{}, Ambiguous(name)
-	}
-	return Field{f.text, f.text != "" && !f.inPlace}, nil
-}
+func (s *search) addCount(count int, inPlace bool) { s.add(strconv.Itoa(count), inPlace) }
 
-// Ambiguous is the answer to a request in which a handler could find another value for a field.
-func Ambiguous(name string) *Error {
-	return &Error{http.StatusBadRequest, "The field " + name + " must have one plain value, under exactly that name and in its usual place."}
-}
-
-func (f *finding) inForm(form url.Values, name string, isPlace bool) {
-	for key, values := range form {
-		if strings.EqualFold(bareName(key), bareName(name)) {
-			spelt := key == name || strings.ReplaceAll(strings.ReplaceAll(key, "[", "."), "]", "") == name
-			for _, value := range values {
-				f.add(value, isPlace && spelt)
-			}
-		}
+func (s *search) result() (Field, *Error) {
+	if s.ambiguous {
+		return Field{}, Ambiguous(s.name)
 	}
-}
-
-// bareName drops the brackets, dots and indexes with which binders spell one
-// field in many ways: user.email, user[email], user[email][], user[0][email].
-func bareName(name string) string {
-	isMark := func(r rune) bool { return r == '[' || r == ']' || r == '.' }
-	if !strings.ContainsFunc(name, isMark) {
-		return name
-	}
-	parts := strings.FieldsFunc(name, isMark)
-	if len(parts) > 1 {
-		parts = slices.DeleteFunc(parts, func(part string) bool { return strings.Trim(part, "0123456789") == "" })
-	}
-	return strings.Join(parts, "")
+	return Field{Text: s.text, Misplaced: s.text != "" && !s.inPlace}, nil
 }

@@ -8,69 +8,145 @@ import (
 	"github.com/penstock-go/penstock/core/internal/scalar"
 )
 
-// cursor walks JSON that json.Valid has passed. It is here because a field must be
-// found under every spelling and each time it is repeated, which only
-// json.Decoder.Token allows, at many times the cost.
-type cursor struct {
-	text []byte
-	at   int
+// A field has to be found under every spelling and each time that it is repeated. In
+// the standard library only json.Decoder.Token allows that, at many times the cost.
+
+// opensJSON reports whether a text starts like an object or an array.
+func opensJSON(text []byte) bool {
+	_, first := nextToken(text, 0)
+	return first == '{' || first == '['
 }
 
-// peek moves to the next token and returns its first byte.
-func (c *cursor) peek() byte {
-	for i, b := range c.text[c.at:] {
-		if b > ' ' && b != ',' && b != ':' {
-			c.at += i
-			return b
-		}
+// passesForJSON reports whether a JSON decoder could get fields from a body of
+// another type. A form may well start with a bracket, as in [email]=a.
+func passesForJSON(text []byte) bool {
+	start, first := nextToken(text, 0)
+	return first == '{' || (first == '[' && skipValue(text, start, 0) != malformed)
+}
+
+// inJSON searches a body, and reports whether it is one well-formed value.
+func (s *search) inJSON(text []byte, isPlace bool) (ok bool) {
+	start, _ := nextToken(text, 0)
+	end, _ := nextToken(text, s.inValue(text, start, 0, s.name, isPlace))
+	return end == len(text)
+}
+
+// inValue is skipValue for a value in which path is still to be followed.
+// Arrays are looked through, as brackets are in a form's names.
+func (s *search) inValue(text []byte, i, depth int, path string, inPlace bool) int {
+	first := byteAt(text, i)
+	switch {
+	case depth >= maxDepth && (first == '[' || first == '{'):
+		return malformed
+	case path == "" && s.counts:
+		return s.countValue(text, i, depth, inPlace)
+	case first == '[':
+		return s.inArray(text, i, depth, path)
+	case first == '{' && path != "":
+		return s.inObject(text, i, depth, path, inPlace)
 	}
-	return 0
-}
-
-// next returns the next token: a bracket, a string with its quotes, or a bare scalar.
-func (c *cursor) next() []byte {
-	first := c.peek()
-	rest, length := c.text[c.at:], 1
-	switch first {
-	case '{', '}', '[', ']':
-	case '"':
-		for escaped := true; escaped; {
-			length += bytes.IndexByte(rest[length:], '"') + 1
-			escaped = false
-			for i := length - 2; rest[i] == '\\'; i-- {
-				escaped = !escaped
-			}
-		}
+	end := skipValue(text, i, depth)
+	switch {
+	case end == malformed || path != "":
+	case first == '{':
+		s.ambiguous = true // such as {"$ne": ""}, which a database may take for a query
 	default:
-		for length < len(rest) && rest[length] > ' ' && rest[length] != ',' && rest[length] != ']' && rest[length] != '}' {
-			length++
-		}
+		s.add(scalarText(text[i:end]), inPlace)
 	}
-	c.at += length
-	return rest[:length]
+	return end
 }
 
-func (c *cursor) skipValue() {
-	for depth := 0; ; {
-		switch c.next()[0] {
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
+func (s *search) inArray(text []byte, i, depth int, path string) int {
+	i, c := nextToken(text, i+1)
+	if c == ']' {
+		return i + 1
+	}
+	for {
+		i, c = nextToken(text, s.inValue(text, i, depth+1, path, false))
+		if c == ']' {
+			return i + 1
 		}
-		if depth == 0 {
-			return
+		if c != ',' {
+			return malformed
 		}
+		i, _ = nextToken(text, i+1)
 	}
 }
 
-// unquote gives a string as encoding/json would.
+func (s *search) inObject(text []byte, i, depth int, path string, inPlace bool) int {
+	i, c := nextToken(text, i+1)
+	if c == '}' {
+		return i + 1
+	}
+	for c == '"' {
+		i, c = nextToken(text, s.inMember(text, i, depth+1, path, inPlace))
+		if c == '}' {
+			return i + 1
+		}
+		if c != ',' {
+			break
+		}
+		i, c = nextToken(text, i+1)
+	}
+	return malformed
+}
+
+// inMember starts at a member's name. A name with dots in it may take several steps of the path.
+func (s *search) inMember(text []byte, start, depth int, path string, inPlace bool) int {
+	end := skipString(text, start)
+	colon, c := nextToken(text, end)
+	if c != ':' {
+		return malformed
+	}
+	value, _ := nextToken(text, colon+1)
+	name := text[start+1 : end-1]
+	if !mayStartAlike(name, path) {
+		return skipValue(text, value, depth)
+	}
+	if bytes.IndexByte(name, '\\') >= 0 { // invalid UTF-8 can stay: EqualFold reads it as encoding/json does
+		name = unquote(text[start:end])
+	}
+	for step := range len(path) + 1 {
+		if (step == len(path) || path[step] == '.') && bytes.EqualFold(name, []byte(path[:step])) {
+			rest := path[min(step+1, len(path)):]
+			return s.inValue(text, value, depth, rest, inPlace && string(name) == path[:step])
+		}
+	}
+	return skipValue(text, value, depth)
+}
+
+// mayStartAlike rules out most names by their first byte.
+func mayStartAlike(name []byte, path string) bool {
+	return len(name) == 0 || name[0]|0x20 == path[0]|0x20 || name[0] == '\\' || name[0]|path[0] >= utf8.RuneSelf
+}
+
+// countValue is skipValue for the value whose length is wanted.
+func (s *search) countValue(text []byte, i, depth int, inPlace bool) int {
+	var end, count int
+	switch first := byteAt(text, i); first {
+	case '[':
+		end, count = skipArray(text, i, depth)
+	case '{':
+		end, count = skipObject(text, i, depth)
+	default:
+		end = skipValue(text, i, depth)
+		if first == '"' && end != malformed {
+			count = utf8.RuneCount(unquote(text[i:end]))
+		} else if first != 'n' {
+			count = 1
+		}
+	}
+	s.addCount(count, inPlace)
+	return end
+}
+
+// unquote gives a well-formed string as encoding/json would.
 func unquote(token []byte) []byte {
 	if bytes.IndexByte(token, '\\') < 0 && utf8.Valid(token) {
 		return token[1 : len(token)-1]
 	}
 	var text string
-	_ = json.Unmarshal(token, &text) // it is valid
+	_ = json.Unmarshal(token, &text)
 	return []byte(text)
 }
 
@@ -83,40 +159,5 @@ func scalarText(token []byte) string {
 	case 't', 'f':
 		return string(token)
 	}
-	return scalar.Text(json.Number(token))
-}
-
-// inJSON reads one value, in which path is still to be followed. Arrays are
-// looked through, as brackets are in a form's names.
-func (f *finding) inJSON(c *cursor, path string, inPlace bool) {
-	switch token := c.next(); {
-	case token[0] == '[':
-		for c.peek() != ']' {
-			f.inJSON(c, path, false)
-		}
-		c.next()
-	case token[0] == '{':
-		f.ambiguous = f.ambiguous || path == ""
-		for c.peek() != '}' {
-			f.inMember(c, path, inPlace)
-		}
-		c.next()
-	case path == "":
-		f.add(scalarText(token), inPlace)
-	}
-}
-
-func (f *finding) inMember(c *cursor, path string, inPlace bool) {
-	token := c.next()
-	name := token[1 : len(token)-1]
-	if bytes.IndexByte(name, '\\') >= 0 { // invalid UTF-8 can stay: EqualFold reads it as encoding/json does
-		name = unquote(token)
-	}
-	for end := range len(path) + 1 {
-		if (end == len(path) || path[end] == '.') && bytes.EqualFold(name, []byte(path[:end])) {
-			f.inJSON(c, path[min(end+1, len(path)):], inPlace && string(name) == path[:end])
-			return
-		}
-	}
-	c.skipValue()
+	return scalar.Decimal(string(token))
 }

@@ -1,18 +1,27 @@
 package clientaddr
 
 import (
-	"encoding/binary"
+	"math/rand/v2"
 	"net/netip"
+	"slices"
+	"strings"
 	"testing"
 )
 
-func privateProxies(t testing.TB) *Proxies {
-	var p Proxies
-	if err := p.Add("private"); err != nil {
-		t.Fatal(err)
+func setOf(t testing.TB, texts ...string) *Set {
+	t.Helper()
+	var all []netip.Prefix
+	for _, text := range texts {
+		ranges, err := ParseRanges(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		all = append(all, ranges...)
 	}
-	return &p
+	return new(NewSet(all))
 }
+
+func privateProxies(t testing.TB) *Proxies { return &Proxies{Addresses: *setOf(t, "private")} }
 
 var proxy = netip.MustParseAddr("10.0.0.1")
 
@@ -27,6 +36,12 @@ func TestClient(t *testing.T) {
 		{[]string{"203.0.113.9:80,, 10.0.0.2 ,", ""}, false, "203.0.113.9"},
 		{[]string{"::ffff:203.0.113.9"}, false, "203.0.113.9"},
 		{[]string{"[2001:db8::1]"}, false, "2001:db8::1"},
+		{[]string{"2001:db8:1:2:3:4:5:6:443"}, false, "2001:db8:1:2:3:4:5:6"},
+		{[]string{"2001:db8::1:46532"}, false, "2001:db8::1"},
+		{[]string{"2001:db8::1:443"}, false, "2001:db8::1:443"},
+		{[]string{"::ffff:203.0.113.9:80"}, false, "203.0.113.9"},
+		{[]string{"2001:db8::1:65536"}, false, "10.0.0.1"},
+		{[]string{"203.0.113.9, 2002:a00:1::"}, false, "2002:a00:1::"},
 		{[]string{"10.0.0.3, 10.0.0.2"}, false, "10.0.0.3"},
 		{[]string{"203.0.113.9, unknown, 10.0.0.2"}, false, "10.0.0.2"},
 		{[]string{"203.0.113.09"}, false, "10.0.0.1"},
@@ -35,7 +50,7 @@ func TestClient(t *testing.T) {
 		{[]string{`for=203.0.113.9;host="a\",for=198.51.100.1;x=\"b"`}, true, "203.0.113.9"},
 		{[]string{`for=203.0.113.9, for=_hidden`}, true, "10.0.0.1"},
 	} {
-		if got := privateProxies(t).Client(proxy, test.lines, test.rfc7239); got.String() != test.want {
+		if got, _ := privateProxies(t).Client(proxy, test.lines, test.rfc7239); got.String() != test.want {
 			t.Errorf("%q: got %v, want %s", test.lines, got, test.want)
 		}
 	}
@@ -51,7 +66,7 @@ func FuzzForwarded(f *testing.F) {
 		for rfc7239, appended := range map[bool]string{false: "203.0.113.9, 10.0.0.2", true: `for="203.0.113.9:1", for=10.0.0.2`} {
 			p.Client(proxy, []string{forged}, rfc7239)
 			for _, lines := range [][]string{{forged, appended}, {forged + ", " + appended}} {
-				if got := p.Client(proxy, lines, rfc7239); got != want {
+				if got, _ := p.Client(proxy, lines, rfc7239); got != want {
 					t.Errorf("%q: got %v", lines, got)
 				}
 			}
@@ -79,22 +94,76 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-func TestTrustsAgreesWithPrefixContains(t *testing.T) {
-	for bits := range 33 {
-		trusted := netip.PrefixFrom(netip.MustParseAddr("203.0.113.77"), bits)
-		var p Proxies
-		if err := p.Add(trusted.String()); err != nil {
-			t.Fatal(err)
+func TestHops(t *testing.T) {
+	for _, test := range []struct {
+		hops                   int
+		line, want, unreadable string
+	}{
+		{1, "192.0.2.1, 192.0.2.2, 10.0.0.3", "10.0.0.3", ""},
+		{2, "192.0.2.1, 192.0.2.2, 192.0.2.3", "192.0.2.2", ""},
+		{2, "nonsense, 192.0.2.2, unix:", "192.0.2.2", ""},
+		{3, "192.0.2.3", "192.0.2.3", ""},
+		{2, "", "10.0.0.1", ""},
+		{2, "192.0.2.1, unknown, 192.0.2.3", "192.0.2.3", "unknown"},
+	} {
+		p := Proxies{Hops: test.hops}
+		if got, unreadable := p.Client(proxy, []string{test.line}, false); got.String() != test.want || unreadable != test.unreadable {
+			t.Errorf("%+v: got %v and %q", test, got, unreadable)
 		}
-		for flipped := range 33 {
-			var octets [4]byte
-			binary.BigEndian.PutUint32(octets[:], asNumber(trusted.Addr())^1<<flipped)
-			if addr := netip.AddrFrom4(octets); p.Trusts(addr) != trusted.Contains(addr) {
-				t.Errorf("%v in %v: got %t", addr, trusted, p.Trusts(addr))
+	}
+}
+
+func TestSetAgreesWithPrefixContains(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	// The addresses differ only in their last byte, so that ranges often touch and overlap.
+	pick := func() netip.Addr {
+		octets := netip.MustParseAddr([]string{"0.0.0.0", "255.255.255.0", "::", "2001:db8::"}[random.IntN(4)]).AsSlice()
+		octets[len(octets)-1] = byte(random.IntN(256))
+		addr, _ := netip.AddrFromSlice(octets)
+		return addr
+	}
+	for range 300 {
+		ranges := make([]netip.Prefix, random.IntN(40))
+		for i := range ranges {
+			addr := pick()
+			ranges[i] = netip.PrefixFrom(addr, addr.BitLen()-random.IntN(8)).Masked()
+		}
+		set := NewSet(ranges)
+		for range 100 {
+			addr := pick()
+			want := slices.ContainsFunc(ranges, func(r netip.Prefix) bool { return r.Contains(addr) })
+			if set.Contains(addr) != want {
+				t.Fatalf("%v in %v: got %t", addr, ranges, !want)
 			}
 		}
-		if p.Trusts(netip.IPv6Loopback()) || p.Trusts(netip.Addr{}) {
-			t.Errorf("%v covers a peer that has no IPv4 address", trusted)
+		if set.Contains(netip.Addr{}) {
+			t.Fatalf("%v has a peer without an address", ranges)
+		}
+	}
+}
+
+func TestHasEveryCaller(t *testing.T) {
+	for ranges, want := range map[string]bool{
+		"0.0.0.0/0": true, "::/0": true, "1.2.3.4/0": true, "::ffff:0:0/96": true, "128.0.0.0/1 0.0.0.0/1": true, "::/1": true, "2000::/3": true,
+		"private loopback": false, "0.0.0.0/1 192.0.0.0/2": false, "2000::/4": false,
+	} {
+		if got := setOf(t, strings.Fields(ranges)...).HasEveryCaller(); got != want {
+			t.Errorf("%s: got %t", ranges, got)
+		}
+	}
+}
+
+func TestCounted(t *testing.T) {
+	for addr, want := range map[string]string{
+		"2001:db8:1:2ff::1":                    "2001:db8:1:200::/56",
+		"64:ff9b::192.0.2.1":                   "192.0.2.1/32",
+		"64:ff9b:1:7::192.0.2.1":               "192.0.2.1/32",
+		"64:ff9b:1:0:c0:2:100:0":               "64:ff9b:1:0:c0:2:100:0/128",
+		"2002:c000:201:100::1":                 "192.0.2.1/32",
+		"2001:0:4136:e378:8000:63bf:3fff:fdd2": "192.0.2.45/32",
+	} {
+		if got := Counted(netip.MustParseAddr(addr), 56); got.String() != want {
+			t.Errorf("%s: got %v, want %s", addr, got, want)
 		}
 	}
 }

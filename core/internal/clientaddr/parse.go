@@ -4,8 +4,8 @@ package clientaddr
 
 import (
 	"encoding/binary"
-	"fmt"
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -19,18 +19,30 @@ func Parse(text string) netip.Addr {
 }
 
 func parseIPv6(text string) netip.Addr {
-	if rest, bracketed := strings.CutPrefix(text, "["); bracketed {
+	rest, bracketed := strings.CutPrefix(text, "[")
+	if bracketed {
 		end := strings.LastIndexByte(rest, ']') // a zone may hold one too
 		if port := rest[end+1:]; end < 0 || (port != "" && port[0] != ':') {
 			return netip.Addr{}
 		}
 		text = rest[:end]
 	}
-	if !strings.Contains(text, ":") {
+	colon := strings.LastIndexByte(text, ':')
+	if colon < 0 {
 		return netip.Addr{} // spares a unix peer the allocation of an error
 	}
-	addr, _ := netip.ParseAddr(text)
+	addr, err := netip.ParseAddr(text)
+	// CloudFront and others add a port without brackets. The last group can be
+	// told for a port only if the text is no address with it.
+	if err != nil && !bracketed && isPort(text[colon+1:]) {
+		addr, _ = netip.ParseAddr(text[:colon])
+	}
 	return Normalize(addr)
+}
+
+func isPort(text string) bool {
+	_, err := strconv.ParseUint(text, 10, 16)
+	return err == nil
 }
 
 // Normalize gives each address one form.
@@ -45,15 +57,17 @@ func Normalize(addr netip.Addr) netip.Addr {
 // every request, and does a fraction of the work of netip.ParseAddrPort.
 func parseIPv4(text string) (netip.Addr, bool) {
 	var bits uint32
-	for field, i := 0, uint(0); i < uint(len(text)); field, i = field+1, i+1 {
+	end := uint(len(text)) // unsigned, so that the compiler drops the bounds checks
+	for field, i := 0, uint(0); i < end && isDigit(text[i]); field, i = field+1, i+1 {
 		value := uint32(text[i] - '0')
-		if i++; value > 9 {
-			break
-		}
-		if value != 0 && i < uint(len(text)) && text[i]-'0' <= 9 { // nothing may follow a leading zero
+		i++
+		if value != 0 && i < end && isDigit(text[i]) { // nothing may follow a leading zero
 			value = value*10 + uint32(text[i]-'0')
-			if i++; i < uint(len(text)) && text[i]-'0' <= 9 {
-				if value, i = value*10+uint32(text[i]-'0'), i+1; value > 255 {
+			i++
+			if i < end && isDigit(text[i]) {
+				value = value*10 + uint32(text[i]-'0')
+				i++
+				if value > 255 {
 					break
 				}
 			}
@@ -62,43 +76,16 @@ func parseIPv4(text string) (netip.Addr, bool) {
 		if field == 3 {
 			var octets [4]byte
 			binary.BigEndian.PutUint32(octets[:], bits)
-			return netip.AddrFrom4(octets), i >= uint(len(text)) || text[i] == ':'
+			return netip.AddrFrom4(octets), i >= end || text[i] == ':'
 		}
-		if i >= uint(len(text)) || text[i] != '.' {
+		if i >= end || text[i] != '.' {
 			break
 		}
 	}
 	return netip.Addr{}, false
 }
 
-var namedRanges = map[string][]string{
-	"loopback": {"127.0.0.0/8", "::1/128"},
-	"private":  {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"},
-}
-
-// ParseRanges reads an address, a CIDR range, "private" or "loopback".
-func ParseRanges(text string) ([]netip.Prefix, error) {
-	text = strings.TrimSpace(text)
-	var ranges []netip.Prefix
-	for _, named := range namedRanges[strings.ToLower(text)] {
-		ranges = append(ranges, netip.MustParsePrefix(named))
-	}
-	if ranges != nil {
-		return ranges, nil
-	}
-	if addr, err := netip.ParseAddr(text); err == nil {
-		addr = Normalize(addr)
-		return []netip.Prefix{netip.PrefixFrom(addr, addr.BitLen())}, nil
-	}
-	prefix, err := netip.ParsePrefix(text)
-	if err != nil {
-		return nil, fmt.Errorf(`%q is not an address, a range such as "10.0.0.0/8", "private" or "loopback"`, text)
-	}
-	if prefix.Addr().Is4In6() && prefix.Bits() >= 96 {
-		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
-	}
-	return []netip.Prefix{prefix.Masked()}, nil
-}
+func isDigit(c byte) bool { return c-'0' <= 9 }
 
 // IsNearby reports whether a peer is a unix socket's, or has a private or loopback address.
 func IsNearby(peer netip.Addr) bool {
@@ -108,14 +95,4 @@ func IsNearby(peer netip.Addr) bool {
 		}
 	}
 	return !peer.IsValid() || peer.IsPrivate() || peer.IsLoopback()
-}
-
-// Within reports whether any of the ranges holds addr.
-func Within(addr netip.Addr, ranges []netip.Prefix) bool {
-	for _, r := range ranges {
-		if r.Contains(addr) {
-			return true
-		}
-	}
-	return false
 }

@@ -1,88 +1,77 @@
 package clientaddr
 
 import (
-	"encoding/binary"
-	"math"
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
 )
 
-// Proxies is the set of peers whose forwarding header is believed. The zero value trusts nobody.
+// Proxies says whose word on the client's address is believed. The zero value trusts nobody.
 type Proxies struct {
-	// IPv4 ranges are kept as numbers, which is several times quicker to search than Prefix.Contains.
-	ipv4 []span
-	ipv6 []netip.Prefix
-	unix bool
+	// Addresses are those of the trusted proxies, and Unix trusts the peer of a unix socket.
+	Addresses Set
+	Unix      bool
+	// Hops trusts that many proxies whatever their addresses, the peer included.
+	// If some proxies are listed too, the peer has to be one of those.
+	Hops int
 }
 
-type span struct{ first, beyondFirst uint32 }
+// The addresses that callers on the internet can have.
+var (
+	allIPv4    = NewSet([]netip.Prefix{netip.MustParsePrefix("0.0.0.0/0")})
+	globalIPv6 = NewSet([]netip.Prefix{netip.MustParsePrefix("2000::/3")})
+)
 
-func asNumber(ipv4 netip.Addr) uint32 {
-	octets := ipv4.As4()
-	return binary.BigEndian.Uint32(octets[:])
-}
+// HasEveryCaller reports whether the set has all of the IPv4 or of the IPv6 internet.
+func (s *Set) HasEveryCaller() bool { return s.Covers(&allIPv4) || s.Covers(&globalIPv6) }
 
-// Add trusts what ParseRanges reads, or "unix".
-func (p *Proxies) Add(text string) error {
-	if strings.EqualFold(strings.TrimSpace(text), "unix") {
-		p.unix = true
-		return nil
+// Trusts reports whether a socket's peer is a trusted proxy. The zero Addr is a unix socket's.
+func (p *Proxies) Trusts(peer netip.Addr) bool {
+	if p.Hops > 0 && !p.Unix && p.Addresses.isEmpty() {
+		return true
 	}
-	ranges, err := ParseRanges(text)
-	for _, r := range ranges {
-		if r.Addr().Is4() {
-			p.ipv4 = append(p.ipv4, span{asNumber(r.Addr()), math.MaxUint32 >> r.Bits()})
-		} else {
-			p.ipv6 = append(p.ipv6, r)
-		}
-	}
-	return err
-}
-
-// Trusts reports whether addr is a trusted proxy. The zero Addr is a unix socket's peer.
-func (p *Proxies) Trusts(addr netip.Addr) bool {
-	if !addr.Is4() {
-		return (p.unix && !addr.IsValid()) || Within(addr, p.ipv6)
-	}
-	for _, s := range p.ipv4 {
-		if asNumber(addr)-s.first <= s.beyondFirst {
-			return true
-		}
-	}
-	return false
+	return p.Addresses.Contains(peer) || (p.Unix && !peer.IsValid())
 }
 
 // Client walks the lines of a forwarding header that a trusted peer sent. It
 // goes from the right, because only what proxies appended can be believed.
 // rfc7239 says that the header is Forwarded rather than a list of addresses.
-func (p *Proxies) Client(peer netip.Addr, lines []string, rfc7239 bool) netip.Addr {
-	client := peer
+//
+// An entry that is no address ends the walk, and is returned as unreadable. The
+// client is then the proxy that wrote it.
+func (p *Proxies) Client(peer netip.Addr, lines []string, rfc7239 bool) (client netip.Addr, unreadable string) {
+	client = peer
+	passed := 0
 	for _, line := range slices.Backward(lines) {
 		for line != "" {
-			var entry string
+			var entry, address string
 			if rfc7239 {
 				line, entry = cutLast(line, ',')
+				address = forwardedFor(entry)
 			} else { // a list of addresses has no quoting
 				comma := strings.LastIndexByte(line, ',')
 				line, entry = line[:max(comma, 0)], strings.TrimSpace(line[comma+1:])
+				address = entry
 			}
 			if entry == "" {
 				continue
 			}
-			if rfc7239 {
-				entry = forwardedFor(entry)
+			passed++
+			isCountedProxy := passed < p.Hops
+			hop := Parse(address)
+			switch {
+			case hop.IsValid():
+				client = hop
+			case !isCountedProxy: // nginx writes "unix:" for a proxy on a socket, which a count can pass over
+				return client, cmp.Or(address, entry)
 			}
-			hop := Parse(entry)
-			if !hop.IsValid() {
-				return client
-			}
-			if client = hop; !p.Trusts(hop) {
-				return client
+			if !isCountedProxy && !p.Addresses.Contains(hop) {
+				return client, ""
 			}
 		}
 	}
-	return client
+	return client, ""
 }
 
 // cutLast cuts at the last separator outside quotes. Reading backwards, a

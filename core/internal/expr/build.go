@@ -1,16 +1,13 @@
 package expr
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"net/textproto"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/penstock-go/penstock/core/internal/clientaddr"
 	"github.com/penstock-go/penstock/core/internal/scalar"
 )
 
@@ -50,18 +47,43 @@ func Shared() *Node { return &Node{Op: Everyone, Type: NoKey, size: 1} }
 
 // Source reads one value of the request. Header to Body take a name.
 func Source(op Op, name string) *Node {
-	if op >= Header && op <= Body && strings.TrimSpace(name) == "" {
+	n := &Node{Op: op, Type: Text, Name: name, reads: 1 << op, size: 1}
+	switch {
+	case op == Body && name == "":
+		n.Type = WholeBody
+	case op.takesName() && strings.TrimSpace(name) == "":
 		return invalid("%s needs a name", op)
-	}
-	if op == Header {
-		if !IsToken(name) {
-			return invalid("%q is not a header name", name)
+	case op == Header && !IsToken(name):
+		return invalid("%q is not a header name", name)
+	case op == Header && strings.EqualFold(name, "Host"):
+		return Source(Host, "") // servers keep it apart from the other headers
+	case op == Header:
+		n.Name = textproto.CanonicalMIMEHeaderKey(name)
+	case op == BodySize || op == BodyLength:
+		n.Type, n.reads = Number, n.reads|1<<Body
+	case op == QueryLength:
+		n.Type, n.reads = Number, n.reads|1<<Query
+	case op == Refusal:
+		n.Type = refusalTypes[name]
+		if n.Type == Invalid {
+			return invalid("a refusal has no %q: choose from retry_after, policy, reason, limit and reset", name)
 		}
-		if name = textproto.CanonicalMIMEHeaderKey(name); name == "Host" {
-			return Source(Host, "") // servers keep it apart from the other headers
-		}
 	}
-	return &Node{Op: op, Type: Text, Name: name, reads: 1 << op, size: 1}
+	return n
+}
+
+var refusalTypes = map[string]Type{"retry_after": Number, "policy": Text, "reason": Text, "limit": Number, "reset": Number}
+
+// LengthOf counts the items of a list or the characters of a text. A field of a body or
+// a query is counted where it stands, since a list there has no text.
+func LengthOf(arg *Node) *Node {
+	switch {
+	case arg != nil && arg.Op == Body:
+		return Source(BodyLength, arg.Name)
+	case arg != nil && arg.Op == Query:
+		return Source(QueryLength, arg.Name)
+	}
+	return Apply(Length, arg)
 }
 
 // IsToken reports whether name can be the name of a header.
@@ -91,7 +113,8 @@ func (names FuncNames) Rename(n *Node) *Node {
 	}
 	named := *n
 	if n.Op == Func {
-		if names[n] = &named; len(names) > 1 {
+		names[n] = &named
+		if len(names) > 1 {
 			named.Name = strconv.Itoa(len(names))
 		}
 	}
@@ -124,157 +147,4 @@ func Apply(op Op, args ...*Node) *Node {
 		return &Node{Err: err}
 	}
 	return n
-}
-
-// check sets n.Type, and prepares what can be prepared.
-func (n *Node) check() error {
-	switch n.Op {
-	case Items:
-		n.Type = List
-		if slices.ContainsFunc(n.Args, func(item *Node) bool { return item.Type >= List }) {
-			return errors.New("a list cannot hold another list, or everyone")
-		}
-		return nil
-	case Coalesce:
-		if len(n.Args) == 0 {
-			return errors.New("coalesce needs an argument")
-		}
-		return n.signature(Text, Text)
-	case Lower, Trim:
-		return n.signature(Text, Text)
-	case ToNumber:
-		return n.signature(Number, Text, Number)
-	case StartsWith, EndsWith:
-		return n.signature(Bool, Text)
-	case Not, And, Or:
-		return n.signature(Bool, Bool)
-	case Less, LessOrEqual, Greater, GreaterOrEqual:
-		return n.signature(Bool, Number)
-	case Add, Subtract, Multiply, Divide, Modulo:
-		return n.signature(Number, Number)
-	case Equal, NotEqual:
-		return n.checkEquality()
-	case If:
-		if then := n.Args[1].Type; then < List {
-			return n.signature(then, Bool, then)
-		}
-		return errors.New("? : chooses between texts, numbers or conditions")
-	case Contains:
-		return n.checkContains()
-	case Matches:
-		return n.checkMatches()
-	}
-	return n.checkRanges()
-}
-
-// signature checks the arguments against params, whose last repeats.
-func (n *Node) signature(result Type, params ...Type) error {
-	n.Type = result
-	for i, arg := range n.Args {
-		if want := params[min(i, len(params)-1)]; arg.Type != want {
-			return fmt.Errorf("%s needs %s here, but %s", n.Op, want, Mismatch(arg, want))
-		}
-	}
-	return nil
-}
-
-// Mismatch says that n is not of the wanted type, and how to get there.
-func Mismatch(n *Node, want Type) string {
-	text := fmt.Sprintf("%s is %s", n, n.Type)
-	switch {
-	case n.Type == Text && want == Number && n.Op != Constant:
-		return fmt.Sprintf("%s: write number(%s, default)", text, n)
-	case n.Type == Text && want == Bool && n.Op != Constant:
-		return fmt.Sprintf(`%s: compare it, as in %s == true or %s != ""`, text, n, n)
-	}
-	return text
-}
-
-func (n *Node) checkEquality() error {
-	n.Type = Bool
-	a, b := n.Args[0], n.Args[1]
-	if a.Type != Text {
-		a, b = b, a
-	}
-	switch {
-	case a.Type >= List || b.Type >= List:
-		return fmt.Errorf("%s cannot compare %s with %s: to look in a list, use contains", n.Op, a.Type, b.Type)
-	case a.Type != b.Type && (a.Type != Text || b.Op != Constant):
-		return fmt.Errorf("%s cannot compare with %s, as %s", n.Op, b.Type, Mismatch(a, b.Type))
-	}
-	if b.Op != Constant {
-		a, b = b, a
-	}
-	return possibleValue(a, b)
-}
-
-// possibleValue rejects a constant that a source can never equal, because the
-// comparison would fail in silence.
-func possibleValue(source, constant *Node) error {
-	if constant.Op != Constant {
-		return nil
-	}
-	text := constant.Name
-	switch {
-	case source.Op == Method && text != strings.ToUpper(text):
-		return fmt.Errorf("method is in upper case: write %q", strings.ToUpper(text))
-	case (source.Op == Host || source.Op == Lower) && text != strings.ToLower(text):
-		return fmt.Errorf("%s is in lower case: write %q", source, strings.ToLower(text))
-	case source.Op == IP && strings.Contains(text, "/"):
-		return fmt.Errorf("ip is one address: for a range, write in_cidr(ip, [%q])", text)
-	case source.Op == IP:
-		if addr := clientaddr.Parse(text); addr.IsValid() && addr.String() != text {
-			return fmt.Errorf("ip spells this address %q", addr.String())
-		}
-	}
-	return nil
-}
-
-func (n *Node) checkContains() error {
-	n.Type = Bool
-	list, value := n.Args[0], n.Args[1]
-	if list.Type != List && list.Op != Claim {
-		return fmt.Errorf("contains looks in a list or a claim, but %s is %s: to look inside text, use matches", list, list.Type)
-	}
-	if value.Type >= List {
-		return fmt.Errorf("contains looks for one value, but %s is %s", value, value.Type)
-	}
-	if list.IsConstant() {
-		n.set = make(map[string]struct{}, len(list.Args))
-		for _, item := range list.Args {
-			if err := possibleValue(value, item); err != nil {
-				return err
-			}
-			n.set[item.Text(nil)] = struct{}{}
-		}
-	}
-	return nil
-}
-
-func (n *Node) checkMatches() (err error) {
-	if err := n.signature(Bool, Text); err != nil {
-		return err
-	}
-	if !n.Args[1].IsConstant() {
-		return errors.New("the pattern of matches must be a constant, and comes second")
-	}
-	n.regexp, err = regexp.Compile(n.Args[1].Text(nil))
-	return err
-}
-
-func (n *Node) checkRanges() error {
-	if err := n.signature(Bool, Text, List); err != nil {
-		return err
-	}
-	if !n.Args[1].IsConstant() {
-		return errors.New("the ranges of in_cidr must be constants")
-	}
-	for _, item := range n.Args[1].Args {
-		ranges, err := clientaddr.ParseRanges(item.Text(nil))
-		if err != nil {
-			return err
-		}
-		n.ranges = append(n.ranges, ranges...)
-	}
-	return nil
 }

@@ -1,21 +1,21 @@
 package expr
 
 import (
-	"errors"
+	"encoding/json"
 	"math"
 	"net/netip"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/penstock-go/penstock/core/internal/clientaddr"
+	"github.com/penstock-go/penstock/core/internal/fold"
 	"github.com/penstock-go/penstock/core/internal/scalar"
 )
 
 // Env is the request that an expression reads. A constant tree needs none.
 type Env interface {
-	// Read returns the text of a source from User to Func, or "".
+	// Read returns the text of any source but IP, or "". A number is in decimal.
 	Read(source *Node) string
 	// Addr is the client's whole address; the zero Addr if it has none.
 	Addr() netip.Addr
@@ -41,7 +41,7 @@ func (n *Node) Text(env Env) string {
 }
 
 // trace evaluates a text, and tells which source or constant it came from. It
-// leaves the text of IP empty: a key has a better use for the address.
+// leaves the text of IP empty, as a key holds the address in binary.
 func (n *Node) trace(env Env) (text string, origin *Node) {
 	switch n.Op {
 	case IP:
@@ -54,17 +54,64 @@ func (n *Node) trace(env Env) (text string, origin *Node) {
 	case Trim:
 		text, origin = n.Args[0].trace(env)
 		return strings.TrimSpace(text), origin
+	case Fold:
+		text, origin = n.Args[0].trace(env)
+		return fold.Text(text), origin
+	case Replace:
+		return n.replace(env)
+	case Concat:
+		var joined strings.Builder
+		for _, part := range n.Args {
+			joined.WriteString(part.Text(env))
+		}
+		return joined.String(), computed
+	case JSON:
+		return n.Args[0].json(env), computed
+	case Header:
+		if n.isAuthorization() {
+			return canonicalAuthorization(env.Read(n)), n
+		}
 	case If:
 		return n.branch(env).trace(env)
 	case Coalesce:
 		for _, arg := range n.Args {
-			if text, origin = arg.trace(env); text != "" || (origin.Op == IP && env.Addr().IsValid()) {
+			text, origin = arg.trace(env)
+			if text != "" || (origin.Op == IP && env.Addr().IsValid()) {
 				break
 			}
 		}
 		return text, origin
 	}
 	return env.Read(n), n
+}
+
+// computed is the origin of a text that is no source's own. A key holds it as it does a constant.
+var computed = TextConstant("")
+
+func (n *Node) replace(env Env) (text string, origin *Node) {
+	text, origin = n.Args[0].trace(env)
+	with := n.Args[2].Text(nil)
+	switch {
+	case text != "":
+		return n.regexp.ReplaceAllString(text, with), origin
+	case origin.Op == IP && env.Addr().IsValid():
+		address := env.Addr().String()
+		if replaced := n.regexp.ReplaceAllString(address, with); replaced != address {
+			return replaced, computed
+		}
+	}
+	return "", origin // what is absent stays so, and an address stays one
+}
+
+func (n *Node) json(env Env) string {
+	switch {
+	case n.Type == Text:
+		encoded, _ := json.Marshal(n.Text(env)) // every string can be
+		return string(encoded)
+	case n.Type == Number && math.IsNaN(n.Number(env)):
+		return "null"
+	}
+	return n.Text(env)
 }
 
 func (n *Node) branch(env Env) *Node {
@@ -106,9 +153,9 @@ func (n *Node) Bool(env Env) bool {
 	case InCIDR:
 		text, origin := n.Args[0].trace(env)
 		if origin.Op == IP {
-			return clientaddr.Within(env.Addr(), n.ranges)
+			return n.ranges.Contains(env.Addr())
 		}
-		return clientaddr.Within(clientaddr.Parse(text), n.ranges)
+		return n.ranges.Contains(clientaddr.Parse(text))
 	}
 	a, b := n.Args[0].Number(env), n.Args[1].Number(env)
 	switch n.Op {
@@ -127,11 +174,27 @@ func (n *Node) equal(env Env) bool {
 	if a.Type == Number && b.Type == Number {
 		return a.Number(env) == b.Number(env)
 	}
-	return a.Text(env) == b.Text(env)
+	return a.compared(env) == b.compared(env)
+}
+
+// compared is Text for one side of a comparison. There a claim that is a list is
+// no error, as issuers turn a claim into a list when a user has several values for it.
+func (n *Node) compared(env Env) string {
+	if n.Op != Claim {
+		return n.Text(env)
+	}
+	claim := env.Claim(n.Name)
+	if text, err := scalar.Read(claim); err == nil {
+		return text
+	}
+	if _, isList := scalar.List(claim); isList {
+		return ""
+	}
+	return env.Read(n) // which reports the claim as unreadable
 }
 
 func (n *Node) contains(env Env) bool {
-	list, value := n.Args[0], n.Args[1].Text(env)
+	list, value := n.Args[0], n.Args[1].compared(env)
 	switch {
 	case n.set != nil:
 		_, found := n.set[value]
@@ -141,88 +204,22 @@ func (n *Node) contains(env Env) bool {
 	case value == "":
 		return false // an absent value is in no claim, least of all an absent one
 	}
-	switch claim := env.Claim(list.Name).(type) {
-	case []string:
-		return slices.Contains(claim, value)
-	case []any:
-		return slices.ContainsFunc(claim, func(item any) bool { return scalar.Text(item) == value })
-	default:
-		items := reflect.ValueOf(claim)
-		if items.Kind() != reflect.Slice {
-			return scalar.Text(claim) == value // tokens often hold a list of one as a plain value
+	claim := env.Claim(list.Name)
+	if texts, ok := claim.([]string); ok {
+		return slices.Contains(texts, value)
+	}
+	items, isList := scalar.List(claim)
+	if !isList {
+		return env.Read(list) == value // tokens often hold a list of one as a plain value
+	}
+	for _, item := range items {
+		text, err := scalar.Read(item)
+		if err != nil {
+			return env.Read(list) == value // which reports the claim as unreadable
 		}
-		for i := range items.Len() {
-			if scalar.Text(items.Index(i).Interface()) == value {
-				return true
-			}
+		if text == value {
+			return true
 		}
-		return false
 	}
-}
-
-// Number evaluates a number. It is NaN after a division by zero, and never infinite.
-func (n *Node) Number(env Env) float64 {
-	switch n.Op {
-	case Constant:
-		return n.number
-	case If:
-		return n.branch(env).Number(env)
-	case ToNumber:
-		if number, ok := parseDecimal(n.Args[0].Text(env)); ok {
-			return saturate(number)
-		}
-		return n.Args[1].Number(env)
-	}
-	a, b := n.Args[0].Number(env), n.Args[1].Number(env)
-	switch {
-	case n.Op == Add:
-		return saturate(a + b)
-	case n.Op == Subtract:
-		return saturate(a - b)
-	case n.Op == Multiply:
-		return saturate(a * b)
-	case b == 0:
-		return math.NaN()
-	case n.Op == Divide:
-		return saturate(a / b)
-	}
-	return math.Mod(a, b)
-}
-
-func saturate(f float64) float64 { return max(min(f, math.MaxFloat64), -math.MaxFloat64) }
-
-func parseDecimal(text string) (float64, bool) {
-	text = strings.TrimSpace(text)
-	// ParseFloat also takes "NaN", "Inf" and hexadecimal.
-	if text == "" || strings.Trim(text, "0123456789+-.eE") != "" {
-		return 0, false
-	}
-	number, err := strconv.ParseFloat(text, 64)
-	return number, err == nil || errors.Is(err, strconv.ErrRange)
-}
-
-// Cost evaluates a number and rounds it up, to at least 1 and at most ceiling.
-func (n *Node) Cost(env Env, ceiling int64) int64 {
-	cost := math.Ceil(snap(n.Number(env)))
-	if math.IsNaN(cost) {
-		return ceiling
-	}
-	return int64(max(min(cost, float64(ceiling)), 1))
-}
-
-// Limit evaluates a number and rounds it down, to at least 0 and at most ceiling.
-func (n *Node) Limit(env Env, ceiling int64) int64 {
-	limit := math.Floor(snap(n.Number(env)))
-	if math.IsNaN(limit) {
-		return 0
-	}
-	return int64(max(min(limit, float64(ceiling)), 0))
-}
-
-// snap takes out the error of binary fractions, by which 100 * 1.1 would round up to 111.
-func snap(f float64) float64 {
-	if whole := math.Round(f); math.Abs(f-whole) <= math.Abs(f)*1e-15 {
-		return whole
-	}
-	return f
+	return false
 }

@@ -3,6 +3,8 @@ package expr
 import (
 	"encoding/binary"
 	"net/netip"
+
+	"github.com/penstock-go/penstock/core/internal/clientaddr"
 )
 
 // AppendKey appends the bytes that tell this request's budget from every other.
@@ -31,13 +33,15 @@ func (n *Node) AppendKey(key []byte, env Env, ipv6Prefix int) []byte {
 
 // AppendAddress appends the key part for a client address.
 func AppendAddress(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
+	if addr.Is6() {
+		addr = clientaddr.Counted(addr, ipv6Prefix).Addr()
+	}
 	switch {
 	case addr.Is4():
 		b := addr.As4()
 		return append(key, byte(IP), 4, b[0], b[1], b[2], b[3])
 	case addr.Is6():
-		prefix, _ := addr.Prefix(ipv6Prefix) // the length was checked at load
-		b := prefix.Addr().As16()
+		b := addr.As16()
 		return append(append(key, byte(IP), 16), b[:]...)
 	}
 	return append(key, byte(IP), 0)
@@ -71,11 +75,18 @@ func (n *Node) KeyParts(env Env, ipv6Prefix int) []KeyPart {
 		return parts
 	}
 	if text, origin := n.trace(env); text != "" {
+		if origin == computed {
+			origin = n
+		}
 		return []KeyPart{{origin.String(), text}}
 	}
 	part := KeyPart{Source: IP.String()}
 	if addr := env.Addr(); addr.Is6() {
-		part.Text = netip.PrefixFrom(addr, ipv6Prefix).Masked().String()
+		counted := clientaddr.Counted(addr, ipv6Prefix)
+		part.Text = counted.String()
+		if counted.Addr().Is4() {
+			part.Text = counted.Addr().String()
+		}
 	} else if addr.Is4() {
 		part.Text = addr.String()
 	}

@@ -5,9 +5,10 @@ package expr
 import (
 	"fmt"
 	"iter"
-	"net/netip"
 	"regexp"
 	"strings"
+
+	"github.com/penstock-go/penstock/core/internal/clientaddr"
 )
 
 // Type is what an expression yields.
@@ -20,15 +21,16 @@ const (
 	Number
 	Bool
 	List
-	NoKey // the type of everyone
+	NoKey     // the type of everyone
+	WholeBody // the type of body(""), which only length takes
 )
 
 func (t Type) String() string {
-	return [...]string{"invalid", "text", "a number", "a condition", "a list", "everyone"}[t]
+	return [...]string{"invalid", "text", "a number", "a condition", "a list", "everyone", "the whole body, which only length can take"}[t]
 }
 
-// Op is a node's operation. The order of the sources, IP to Func, is part of
-// every stored key: add new ones at their end.
+// Op is a node's operation. Those before Constant are the sources, which read
+// the request. Their numbers are part of every stored key: add new ones at their end.
 type Op uint8
 
 // The operations.
@@ -46,6 +48,11 @@ const (
 	Claim
 	Body
 	Func
+	Bearer
+	BodySize
+	BodyLength  // length(body(Name))
+	QueryLength // length(query(Name))
+	Refusal     // refusal.Name, which only a reject block may read
 
 	Constant
 	Everyone
@@ -53,6 +60,11 @@ const (
 	Coalesce
 	Lower
 	Trim
+	Fold
+	Replace
+	Concat
+	JSON
+	Length
 	ToNumber
 	Contains
 	StartsWith
@@ -80,6 +92,8 @@ const (
 var spellings = [...]string{
 	IP: "ip", User: "user", Method: "method", Host: "host", Route: "route", Path: "path",
 	Header: "header", Query: "query", Cookie: "cookie", Param: "param", Claim: "claim", Body: "body", Func: "func",
+	Bearer: "bearer", BodySize: "body_size", BodyLength: "length", QueryLength: "length", Refusal: "refusal",
+	Fold: "fold", Replace: "replace", Concat: "a text with values in it", JSON: "jsonencode", Length: "length",
 	Everyone: "everyone", Items: "a list", Coalesce: "coalesce", Lower: "lower", Trim: "trim", ToNumber: "number",
 	Contains: "contains", StartsWith: "startswith", EndsWith: "endswith", Matches: "matches", InCIDR: "in_cidr",
 	If: "? :", Not: "!", And: "&&", Or: "||", Equal: "==", NotEqual: "!=",
@@ -88,6 +102,12 @@ var spellings = [...]string{
 }
 
 func (op Op) String() string { return spellings[op] }
+
+// IsSource reports whether the operation reads a value from outside the expression.
+func (op Op) IsSource() bool { return op < Constant }
+
+// takesName reports whether the source is written like header("name").
+func (op Op) takesName() bool { return Header <= op && op <= Body }
 
 // Node is an immutable expression.
 type Node struct {
@@ -103,10 +123,10 @@ type Node struct {
 
 	number float64
 	truth  bool
-	reads  uint16 // a bit for each source in the tree
+	reads  uint32 // a bit for each source in the tree
 	size   int    // nodes in the tree, counting a shared one each time
 	regexp *regexp.Regexp
-	ranges []netip.Prefix
+	ranges *clientaddr.Set
 	set    map[string]struct{}
 }
 
@@ -120,6 +140,12 @@ func (n *Node) Reads(sources ...Op) bool {
 	return false
 }
 
+// ReadsRequest reports whether the tree has any source but Refusal.
+func (n *Node) ReadsRequest() bool { return n.reads&^(1<<Refusal) != 0 }
+
+// Ranges returns the addresses that an InCIDR looks in.
+func (n *Node) Ranges() *clientaddr.Set { return n.ranges }
+
 // IsConstant reports whether the tree reads nothing from the request.
 func (n *Node) IsConstant() bool { return n.reads == 0 }
 
@@ -132,7 +158,7 @@ func (n *Node) walkSources(yield func(*Node) bool) bool {
 	if n == nil || n.IsConstant() {
 		return true
 	}
-	if n.Op <= Func {
+	if n.Op.IsSource() {
 		return yield(n)
 	}
 	for _, arg := range n.Args {
@@ -154,10 +180,18 @@ func (n *Node) String() string {
 		return fmt.Sprintf("%q", n.Name)
 	case n.Op == Constant:
 		return n.Name
-	case n.Op >= Header && n.Op <= Body:
+	case n.Op.takesName():
 		return fmt.Sprintf("%s(%q)", n.Op, n.Name)
-	case n.Op <= Everyone:
+	case n.Op == BodyLength:
+		return fmt.Sprintf("length(body(%q))", n.Name)
+	case n.Op == QueryLength:
+		return fmt.Sprintf("length(query(%q))", n.Name)
+	case n.Op == Refusal:
+		return "refusal." + n.Name
+	case n.Op.IsSource() || n.Op == Everyone:
 		return n.Op.String() + n.Name
+	case n.Op == Concat:
+		return n.template()
 	}
 	args := make([]string, len(n.Args))
 	for i, arg := range n.Args {
@@ -177,6 +211,19 @@ func (n *Node) String() string {
 		return strings.Join(args, " "+n.Op.String()+" ")
 	}
 	return n.Op.String() + "(" + strings.Join(args, ", ") + ")"
+}
+
+// template spells a Concat.
+func (n *Node) template() string {
+	var text strings.Builder
+	for _, part := range n.Args {
+		if spelt := part.String(); part.Op == Constant && part.Type == Text {
+			text.WriteString(spelt[1 : len(spelt)-1])
+		} else {
+			text.WriteString("${" + spelt + "}")
+		}
+	}
+	return `"` + text.String() + `"`
 }
 
 // outranks reports whether arg reads clearly inside n without brackets.

@@ -36,6 +36,8 @@ type Plan struct {
 	Table *routes.Table
 	// Settles and NeedsHold say that this is true of some policy.
 	Settles, NeedsHold bool
+	// RoutesSetMaxBody says that some route has its own.
+	RoutesSetMaxBody bool
 
 	global []*Binding
 	// prebound has an entry for each of the table's Answers. It is nil where binding takes a request.
@@ -62,6 +64,8 @@ type Route struct {
 	Exempt, Inherit bool
 	// Cost is nil if the policies keep their own.
 	Cost *Quantity
+	// MaxBody is 0 if the route has none of its own.
+	MaxBody int64
 
 	// AlwaysReplaces says that it replaces broader routes, whatever the request. Complete sets it.
 	AlwaysReplaces bool
@@ -84,6 +88,7 @@ func (p *Plan) Complete() {
 	patterns := make([]*routes.Pattern, len(p.Routes))
 	for i := range p.Routes {
 		p.Routes[i].complete()
+		p.RoutesSetMaxBody = p.RoutesSetMaxBody || p.Routes[i].MaxBody > 0
 		patterns[i] = p.Routes[i].Pattern
 	}
 	p.Table = routes.NewTable(patterns)

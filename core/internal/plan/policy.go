@@ -23,6 +23,8 @@ type Policy struct {
 	Base  Tier
 	Tiers []Tier
 	Key   *expr.Node
+	// IPv6Prefix is the length of the prefix by which the key counts an IPv6 address.
+	IPv6Prefix int
 	// When is nil if the policy applies to every request that it is bound to.
 	When *expr.Node
 	// Cost is the estimate, if the policy Estimates.
@@ -99,8 +101,17 @@ type Refusal struct {
 	Status      int
 	ContentType string
 	Body        []byte
-	// Custom says that the config gave the body, which is then the same for every refusal.
-	Custom bool
+	// Custom says that the config gave the body: as Body, or as BodyFrom if it is computed for each refusal.
+	Custom   bool
+	BodyFrom *expr.Node
+	// Headers are the config's own, in the order of their names.
+	Headers []Header
+}
+
+// Header is one that the config adds to a refusal. Its Name is in canonical form.
+type Header struct {
+	Name  string
+	Value *expr.Node
 }
 
 // StatusRange is the statuses from First to Last.

@@ -3,10 +3,9 @@ package reply
 import (
 	"encoding/json"
 	"net/http"
-	"slices"
 
 	"github.com/penstock-go/penstock/core/internal/decide"
-	"github.com/penstock-go/penstock/core/internal/plan"
+	"github.com/penstock-go/penstock/core/internal/timeline"
 )
 
 const (
@@ -18,7 +17,7 @@ const (
 )
 
 // Refuse makes the response to a refused request, as the config shapes it.
-func (r *Reply) Refuse(charges []decide.Charge) {
+func (r *Reply) Refuse(charges []decide.Charge, clock *timeline.Timeline) {
 	refusal := &decide.Culprit(charges).Policy.Refusal
 	wait, possible := decide.RetryAfter(charges)
 	body := refusal.Body
@@ -28,6 +27,9 @@ func (r *Reply) Refuse(charges []decide.Charge) {
 	r.respond(refusal.Status, refusal.ContentType, body)
 	if possible {
 		r.add("Retry-After", r.block.Recall(&r.retryAfter, max(seconds(int64(wait)), 1)))
+	}
+	if refusal.BodyFrom != nil || refusal.Headers != nil {
+		r.customize(refusal, charges, clock)
 	}
 }
 
@@ -47,7 +49,7 @@ func (r *Reply) Fail(status int, detail string) {
 	if status == StatusClientClosed {
 		title = "Client Closed Request"
 	}
-	r.respond(status, problemJSON, problem{Type: "about:blank", Title: title, Status: status, Detail: detail}.json())
+	r.respond(status, problemJSON, problemDetails{Type: "about:blank", Title: title, Status: status, Detail: detail}.json())
 }
 
 // Unavailable makes the response to a request that is turned away because the store fails.
@@ -62,43 +64,8 @@ func (r *Reply) respond(status int, contentType string, body []byte) {
 	r.values = append(r.values, "no-store", contentType)
 }
 
-// Reject has the fields of core.Reject, which describes them.
-type Reject struct {
-	Status      int
-	ContentType string
-	Body        []byte
-}
-
-// NewRefusal makes a policy's response at load. Each layer overrides the parts that it sets.
-func NewRefusal(policy string, layers ...Reject) plan.Refusal {
-	refusal := plan.Refusal{Status: http.StatusTooManyRequests, ContentType: problemJSON}
-	for _, layer := range layers {
-		if layer.Status != 0 {
-			refusal.Status = layer.Status
-		}
-		if layer.Body != nil {
-			refusal.Body, refusal.Custom = slices.Clone(layer.Body), true
-			refusal.ContentType = contentTypeOf(layer.Body)
-		}
-		if layer.ContentType != "" {
-			refusal.ContentType = layer.ContentType
-		}
-	}
-	if !refusal.Custom {
-		refusal.Body = refusalBody(refusal.Status, []string{policy}, true)
-	}
-	return refusal
-}
-
-func contentTypeOf(body []byte) string {
-	if json.Valid(body) {
-		return "application/json"
-	}
-	return "text/plain; charset=utf-8"
-}
-
-// problem is RFC 9457's, with the member that the IETF's rate limit draft adds.
-type problem struct {
+// problemDetails is RFC 9457's, with the member that the IETF's rate limit draft adds.
+type problemDetails struct {
 	Type             string   `json:"type"`
 	Title            string   `json:"title"`
 	Status           int      `json:"status"`
@@ -107,7 +74,7 @@ type problem struct {
 	Error            string   `json:"error,omitempty"`
 }
 
-func (p problem) json() []byte {
+func (p problemDetails) json() []byte {
 	body, _ := json.Marshal(p) // strings and numbers always can be
 	return body
 }
@@ -117,5 +84,5 @@ func refusalBody(status int, policies []string, possible bool) []byte {
 	if !possible {
 		detail = "This request is over the whole limit, so trying again will not help."
 	}
-	return problem{quotaExceeded, "Too Many Requests", status, detail, policies, "rate_limit_exceeded"}.json()
+	return problemDetails{quotaExceeded, "Too Many Requests", status, detail, policies, "rate_limit_exceeded"}.json()
 }

@@ -27,6 +27,7 @@ type Caller struct {
 type Given struct {
 	caller Caller
 	addr   netip.Addr
+	err    error
 }
 
 // NewGiven checks that a caller has only values that the policy reads.
@@ -61,6 +62,9 @@ func NewGiven(caller Caller, policy *plan.Policy) (*Given, error) {
 // HasAddress reports whether an address was given, or "unix".
 func (g *Given) HasAddress() bool { return g.caller.IP != "" }
 
+// Err is not nil if an expression has met a claim that cannot be read.
+func (g *Given) Err() error { return g.err }
+
 // Addr is that of expr.Env.
 func (g *Given) Addr() netip.Addr { return g.addr }
 
@@ -79,13 +83,21 @@ func (g *Given) Read(source *expr.Node) string {
 	case source.Op == expr.User && text == "":
 		return g.caller.User
 	case source.Op == expr.Claim:
-		return scalar.Text(g.Claim(source.Name))
+		return g.claimText(source.Name)
 	case source.Op == expr.Host:
 		return plainHost(text)
 	case source.Op == expr.Method:
 		return strings.ToUpper(text)
 	case source.Op == expr.Path && text != "":
 		return plainPath(strings.ReplaceAll(text, "%", "%25")) // it was given decoded
+	}
+	return text
+}
+
+func (g *Given) claimText(name string) string {
+	text, err := scalar.Read(g.Claim(name))
+	if err != nil {
+		g.err = fmt.Errorf("penstock: the claim %q cannot be read: %w", name, err)
 	}
 	return text
 }

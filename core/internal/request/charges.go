@@ -110,11 +110,11 @@ func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 // appendKey appends the bytes that tell this request's budget from every other.
 func (r *Reader) appendKey(key []byte, policy *plan.Policy) []byte {
 	reader := policy.KeyReader
-	if reader == plan.ByAddress || (reader == plan.ByUserOrAddress && r.who().User == "") {
-		return r.AppendAddress(key)
+	if reader == plan.ByAddress || (reader == plan.ByUserOrAddress && r.user() == "") {
+		return expr.AppendAddress(key, r.Addr(), policy.IPv6Prefix)
 	}
 	r.inKey = true
-	key = policy.Key.AppendKey(key, r, r.plan.IPv6Prefix)
+	key = policy.Key.AppendKey(key, r, policy.IPv6Prefix)
 	r.inKey = false
 	return key
 }

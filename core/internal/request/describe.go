@@ -36,7 +36,7 @@ func (r *Reader) AppendKey(key []byte, policy *plan.Policy) []byte {
 func (r *Reader) KeyParts(policy *plan.Policy) []expr.KeyPart {
 	r.focus(policy)
 	r.inKey = true
-	parts := policy.Key.KeyParts(r, r.plan.IPv6Prefix)
+	parts := policy.Key.KeyParts(r, policy.IPv6Prefix)
 	r.inKey = false
 	for i := range parts {
 		parts[i].Text = strings.Clone(parts[i].Text)
@@ -67,7 +67,7 @@ func (r *Reader) Caller(policy *plan.Policy) Caller {
 }
 
 func (r *Reader) addValue(caller *Caller, source *expr.Node) {
-	if source.Op == expr.Body && !r.hasBody {
+	if source.Reads(expr.Body) && !r.hasBody {
 		return // the decision did not need it
 	}
 	text := strings.Clone(source.Text(r))

@@ -3,11 +3,13 @@ package request
 import (
 	"log/slog"
 	"net/netip"
+	"strconv"
+	"strings"
 	"sync/atomic"
 )
 
-// Hints notices the two mistakes of set-up that put many callers in one budget
-// without any error, and logs each once, with its fix. It only looks at requests.
+// Hints notices the mistakes of set-up that would put many callers in one budget,
+// and logs each with its fix, once or now and then. It only looks at requests.
 // A nil Hints notices nothing.
 type Hints struct {
 	Logger *slog.Logger
@@ -27,12 +29,39 @@ func (h *Hints) untrustedPeer(r *Reader, peer netip.Addr) {
 	if h.proxyLogged.Swap(true) {
 		return
 	}
-	name := "unix"
-	if peer.IsValid() {
-		name = peer.String()
-	}
+	name := addressText(peer)
 	h.Logger.Warn("penstock: a forwarding header was ignored, as its sender is not a trusted proxy; all callers behind it share one address",
 		"header", header, "peer", name, "fix", `if it is your proxy, set trusted_proxies = ["`+name+`"]`)
+}
+
+// longestLoggedEntry keeps a long header out of the log.
+const longestLoggedEntry = 100
+
+// unreadableEntry is told of an entry in the forwarding header that a trusted proxy wrote, and that is no address.
+func (h *Hints) unreadableEntry(r *Reader, proxy netip.Addr, entry string) {
+	if h == nil {
+		return
+	}
+	entry = strings.Clone(entry[:min(len(entry), longestLoggedEntry)])
+	r.mount.Decider.Log.Warn("", "penstock: a trusted proxy forwarded an entry that is no address, so the caller is counted as that proxy",
+		"header", r.plan.ClientIPHeader, "entry", entry, "proxy", addressText(proxy),
+		"fix", "have the proxy append its peer's address, and check client_ip_header, trusted_proxies and trusted_hops")
+}
+
+// unreadableClaim is told of a claim that a policy reads, and that has no text.
+func (h *Hints) unreadableClaim(r *Reader, name string, err error) {
+	if h == nil {
+		return
+	}
+	r.mount.Decider.Log.Error("", "penstock: the claim "+strconv.Quote(name)+" cannot be read, so requests that have it are answered with 500",
+		"claim", name, "error", err, "fix", "have the identity give it as a string, a number or a boolean")
+}
+
+func addressText(addr netip.Addr) string {
+	if !addr.IsValid() {
+		return "unix"
+	}
+	return addr.String()
 }
 
 // Requests that have credentials, while the identity function has never found

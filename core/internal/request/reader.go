@@ -33,8 +33,7 @@ type Reader struct {
 	// identity stays from one mount to the next once somebody has been found.
 	identity Identity
 	addr     netip.Addr
-	body     bodyfield.Fields
-	bodyErr  *bodyfield.Error
+	body     body
 	matcher  routes.Matcher
 	binder   plan.Binder
 	bound    plan.Bound
@@ -99,7 +98,7 @@ func (r *Reader) Reset() {
 		r.identity = Identity{}
 	}
 	if r.hasBody {
-		r.body = bodyfield.Fields{}
+		r.body = body{}
 	}
 }
 
@@ -139,7 +138,7 @@ func (r *Reader) matchRoutes() {
 
 // Route is the narrowest pattern that the request matches, or "".
 func (r *Reader) Route() string {
-	if match := r.Matches().Narrowest(""); match != nil {
+	if match := r.Matches().Narrowest(); match != nil {
 		return r.plan.Routes[match.Route].Text
 	}
 	return ""

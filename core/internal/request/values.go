@@ -1,7 +1,6 @@
 package request
 
 import (
-	"errors"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -12,7 +11,6 @@ import (
 	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/routes"
-	"github.com/penstock-go/penstock/core/internal/scalar"
 )
 
 // This file makes a Reader an expr.Env: it has the values that expressions read.
@@ -21,11 +19,13 @@ import (
 func (r *Reader) Read(source *expr.Node) string {
 	switch name := source.Name; source.Op {
 	case expr.User:
-		return r.who().User
+		return r.user()
 	case expr.Claim:
-		return scalar.Text(r.Claim(name))
+		return r.claimText(name)
 	case expr.Header:
 		return r.header(name)
+	case expr.Bearer:
+		return expr.BearerToken(r.header("Authorization"))
 	case expr.Method:
 		return strings.ToUpper(r.Method())
 	case expr.Host:
@@ -38,12 +38,17 @@ func (r *Reader) Read(source *expr.Node) string {
 	case expr.Query:
 		field, err := bodyfield.InQuery(r.Query(), name)
 		return r.accept(name, field, err)
+	case expr.QueryLength:
+		field, err := bodyfield.LengthInQuery(r.Query(), name)
+		return r.accept(name, field, err)
 	case expr.Cookie:
-		return r.cookie(name)
+		return cookieValue(r.Header("Cookie"), name)
 	case expr.Param:
 		return r.param(name)
-	case expr.Body:
-		return r.bodyField(name)
+	case expr.Body, expr.BodyLength:
+		return r.bodyField(source)
+	case expr.BodySize:
+		return r.bodySize()
 	case expr.Func:
 		return source.Call(r)
 	}
@@ -62,7 +67,7 @@ func (r *Reader) Addr() netip.Addr {
 		addr = clientaddr.Parse(text)
 	}
 	if r.plan.Proxies.Trusts(addr) {
-		addr = ForwardedClient(r.plan, addr, r.Header(r.plan.ClientIPHeader))
+		addr = r.forwardedClient(addr)
 	} else if clientaddr.IsNearby(addr) {
 		r.mount.Hints.untrustedPeer(r, addr)
 	}
@@ -70,8 +75,17 @@ func (r *Reader) Addr() netip.Addr {
 	return addr
 }
 
-// ForwardedClient is the client's address according to the lines of the forwarding header that a trusted peer sent.
-func ForwardedClient(p *plan.Plan, trustedPeer netip.Addr, lines []string) netip.Addr {
+func (r *Reader) forwardedClient(trustedPeer netip.Addr) netip.Addr {
+	client, unreadable := ForwardedClient(r.plan, trustedPeer, r.Header(r.plan.ClientIPHeader))
+	if unreadable != "" {
+		r.mount.Hints.unreadableEntry(r, client, unreadable)
+	}
+	return client
+}
+
+// ForwardedClient is the client's address according to the lines of the forwarding header that
+// a trusted peer sent. If an entry that is no address ended the search, it is returned too.
+func ForwardedClient(p *plan.Plan, trustedPeer netip.Addr, lines []string) (client netip.Addr, unreadable string) {
 	return p.Proxies.Client(trustedPeer, lines, p.ClientIPHeader == "Forwarded")
 }
 
@@ -94,24 +108,11 @@ func (r *Reader) identify() {
 	}
 }
 
-// Claim returns a claim as the program gave it, or nil.
-func (r *Reader) Claim(name string) any { return findClaim(r.who().Claims, name) }
-
 func (r *Reader) header(name string) string {
 	if lines := r.Header(name); len(lines) > 0 {
 		return lines[0]
 	}
 	return ""
-}
-
-func (r *Reader) cookie(name string) string {
-	parser := http.Request{Header: http.Header{"Cookie": r.Header("Cookie")}}
-	cookie, err := parser.Cookie(name)
-	if err != nil {
-		return ""
-	}
-	// Some frameworks decode and trim the value for the handler, so its spellings must be one key.
-	return strings.TrimSpace(routes.Unescape(cookie.Value))
 }
 
 var errAmbiguousPath = &bodyfield.Error{
@@ -124,7 +125,7 @@ func (r *Reader) param(name string) string {
 	if r.route != nil && r.route.Pattern.HasParam(name) {
 		match = r.matcher.Of(r.route.Pattern)
 	} else {
-		match = r.Matches().Narrowest(name)
+		match = r.Matches().NarrowestWhere(func(m *routes.Match) bool { return m.Pattern.HasParam(name) })
 	}
 	if match == nil {
 		return ""
@@ -134,49 +135,6 @@ func (r *Reader) param(name string) string {
 		r.err = errAmbiguousPath
 	}
 	return value
-}
-
-func (r *Reader) bodyField(name string) string {
-	if !r.hasBody {
-		r.hasBody = true
-		r.body, r.bodyErr = r.parseBody()
-	}
-	if r.bodyErr != nil {
-		r.err = r.bodyErr
-		return ""
-	}
-	field, err := r.body.Get(name)
-	return r.accept(name, field, err)
-}
-
-func (r *Reader) parseBody() (bodyfield.Fields, *bodyfield.Error) {
-	body, err := r.Body(r.plan.MaxBody)
-	if int64(len(body)) > r.plan.MaxBody {
-		return bodyfield.Fields{}, bodyfield.ErrTooLarge
-	}
-	if chosen, ok := errors.AsType[*bodyfield.Error](err); ok { // by the adapter, as a driver.BodyError
-		return bodyfield.Fields{}, chosen
-	}
-	if err != nil {
-		return bodyfield.Fields{}, bodyfield.ReadError(err)
-	}
-	encoding := strings.Join(r.Header("Content-Encoding"), ",")
-	return bodyfield.Parse(body, r.Header("Content-Type"), encoding, r.Query())
-}
-
-// accept returns the text of a field, and notes if the request must be turned away for it.
-//
-// A field may appear only where some handlers would not look, such as in the query
-// of a request that has a body. That is harmless in a key. In a cost it would let a
-// caller show the limiter a cheap value that the handler never uses, so it is refused.
-func (r *Reader) accept(name string, field bodyfield.Field, err *bodyfield.Error) string {
-	if err == nil && field.Astray && !r.inKey {
-		err = bodyfield.Ambiguous(name)
-	}
-	if err != nil {
-		r.err = err
-	}
-	return field.Text
 }
 
 func plainHost(host string) string {

@@ -232,22 +232,32 @@ func (m *Matcher) param(match *Match, name string) string {
 	return strings.TrimRight(Unescape(path), "/") // the name is the rest's
 }
 
-// Narrowest returns the narrowest match, or nil. With a name, only patterns
-// that have that parameter count. Of two that merely overlap, it takes the earlier route.
-func (m *Matcher) Narrowest(param string) *Match {
-	if len(m.Matches) == 1 && param == "" {
+// Narrowest returns the narrowest match, or nil. Of two that merely overlap, it takes the earlier route.
+func (m *Matcher) Narrowest() *Match {
+	if len(m.Matches) == 1 {
 		return &m.Matches[0]
 	}
+	return m.NarrowestWhere(func(*Match) bool { return true })
+}
+
+// NarrowestWhere is Narrowest among the eligible matches.
+func (m *Matcher) NarrowestWhere(eligible func(*Match) bool) *Match {
 	var best *Match
-	eligible := func(match *Match) bool { return param == "" || match.Pattern.HasParam(param) }
 	for i := range m.Matches {
 		match := &m.Matches[i]
-		if eligible(match) && (best == nil || match.Route < best.Route) &&
-			!slices.ContainsFunc(m.Matches, func(other Match) bool {
-				return eligible(&other) && other.Pattern.Narrower(match.Pattern)
-			}) {
+		isEarlier := best == nil || match.Route < best.Route
+		if isEarlier && eligible(match) && !m.hasNarrower(match, eligible) {
 			best = match
 		}
 	}
 	return best
+}
+
+func (m *Matcher) hasNarrower(match *Match, eligible func(*Match) bool) bool {
+	for i := range m.Matches {
+		if other := &m.Matches[i]; eligible(other) && other.Pattern.Narrower(match.Pattern) {
+			return true
+		}
+	}
+	return false
 }

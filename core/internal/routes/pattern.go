@@ -43,9 +43,6 @@ func (p *Pattern) HasParam(name string) bool {
 	return name == p.restName || slices.ContainsFunc(p.segments, func(s segment) bool { return s.hasParam(name) })
 }
 
-// HasWildcard reports whether the pattern ends in "*", and so covers many endpoints.
-func (p *Pattern) HasWildcard() bool { return p.rest }
-
 // Shape is equal for patterns that match the same requests.
 func (p *Pattern) Shape() string {
 	shape := fmt.Appendf(nil, "%x %t %t ", p.methods, p.rest, p.slash)

@@ -1,0 +1,137 @@
+package bodyfield
+
+import (
+	"bytes"
+	"mime"
+	"regexp"
+	"strings"
+
+	"github.com/penstock-go/penstock/core/internal/routes"
+)
+
+// Multipart parsers agree on what browsers and HTTP libraries send, and on little
+// else. So this one accepts only that, where mime/multipart would pick one reading
+// of a stray boundary or a repeated header. It also copies no file.
+
+// part is one field or file of a multipart form.
+type part struct {
+	name    string
+	content []byte
+	isFile  bool
+	// isEncoded says that some handlers would decode the content, and others not.
+	isEncoded bool
+}
+
+// maxPartHeader bounds the headers of one part, in bytes.
+const maxPartHeader = 8 << 10
+
+var (
+	// These find each place where a lenient parser might see the parameter, even inside another's quotes.
+	boundaryParameter = regexp.MustCompile(`(?i)boundary\s*[=*]`)
+	nameParameter     = regexp.MustCompile(`(?i);\s*name\s*[=*]`)
+
+	lineEnd = []byte("\r\n")
+)
+
+func standsOnce(parameter *regexp.Regexp, header string) bool {
+	found := parameter.FindAllString(header, 2)
+	return len(found) == 1 && strings.HasSuffix(found[0], "=")
+}
+
+func parseMultipart(body []byte, contentType string, params map[string]string) ([]part, *Error) {
+	boundary := params["boundary"]
+	if boundary == "" || !standsOnce(boundaryParameter, contentType) || strings.ContainsAny(contentType, `\,`) {
+		return nil, errContentType
+	}
+	// Every occurrence of the delimiter has to be a proper one, as some parsers split at each.
+	delimiter := []byte("--" + boundary)
+	preamble, rest, found := bytes.Cut(body, delimiter)
+	if !found || hidesPart(preamble) || (len(preamble) > 0 && !bytes.HasSuffix(preamble, lineEnd)) {
+		return nil, errMultipart
+	}
+	parts := []part{} // not nil, as a form without parts is still a body
+	for !bytes.HasPrefix(rest, []byte("--")) {
+		var text []byte
+		text, rest, found = bytes.Cut(rest, delimiter)
+		p, ok := parsePart(text)
+		if !found || !ok || len(parts) == maxFields {
+			return nil, errMultipart
+		}
+		if p.name == "_charset_" && !isPlainCharset(string(p.content)) { // it names the charset of the other fields
+			return nil, errContentType
+		}
+		parts = append(parts, p)
+	}
+	epilogue := rest[len("--"):]
+	if hidesPart(epilogue) || bytes.Contains(epilogue, delimiter) || (len(epilogue) > 0 && !bytes.HasPrefix(epilogue, lineEnd)) {
+		return nil, errMultipart
+	}
+	return parts, nil
+}
+
+// hidesPart reports whether a lenient parser could take the text around the parts for one more.
+func hidesPart(text []byte) bool {
+	return len(text) > maxPartHeader || bytes.Contains(bytes.ToLower(text), []byte("content-disposition"))
+}
+
+// parsePart reads what stands between two delimiters.
+func parsePart(text []byte) (p part, ok bool) {
+	text, opened := bytes.CutPrefix(text, lineEnd)
+	text, closed := bytes.CutSuffix(text, lineEnd)
+	header, content, found := bytes.Cut(text, []byte("\r\n\r\n"))
+	if !opened || !closed || !found || len(header) > maxPartHeader {
+		return part{}, false
+	}
+	p.content = content
+	dispositions := 0
+	for line := range strings.SplitSeq(string(header), "\r\n") {
+		name, value, isHeader := strings.Cut(line, ":")
+		if !isHeader || strings.ContainsAny(line, "\r\n") || strings.ContainsAny(name, " \t") {
+			return part{}, false
+		}
+		value = strings.TrimSpace(value)
+		switch strings.ToLower(name) {
+		case "content-disposition":
+			dispositions++
+			if !p.setDisposition(value) {
+				return part{}, false
+			}
+		case "content-type":
+			media, params, err := mime.ParseMediaType(value)
+			if strings.HasPrefix(media, "multipart/") {
+				return part{}, false // some parsers find further fields inside
+			}
+			p.isEncoded = p.isEncoded || (err != nil && value != "") || !isPlainCharset(params["charset"])
+		case "content-transfer-encoding":
+			encoding := strings.ToLower(value)
+			p.isEncoded = p.isEncoded || (encoding != "7bit" && encoding != "8bit" && encoding != "binary")
+		}
+	}
+	return p, dispositions == 1
+}
+
+func (p *part) setDisposition(value string) (ok bool) {
+	disposition, params, err := mime.ParseMediaType(value)
+	p.name = params["name"]
+	_, p.isFile = params["filename"]
+	return err == nil && disposition == "form-data" && standsOnce(nameParameter, value)
+}
+
+func (s *search) inParts(parts []part) {
+	if len(parts) == 0 {
+		return
+	}
+	var items itemCount
+	bare := bareName(s.name)
+	for _, p := range parts {
+		// Parsers differ on the escapes in a name, so it is compared without any.
+		key := routes.Unescape(strings.ReplaceAll(p.name, `\`, ""))
+		if s.counts {
+			items.add(key, bare)
+		} else if strings.EqualFold(bareName(key), bare) {
+			s.add(string(p.content), !p.isFile && s.isUsualSpelling(p.name))
+			s.ambiguous = s.ambiguous || p.isEncoded
+		}
+	}
+	s.addItems(items, true)
+}
