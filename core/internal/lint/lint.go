@@ -39,7 +39,7 @@ func Warnings(p *plan.Plan) []problem.Problem {
 }
 
 // callerWritten are the sources that hold whatever the caller likes.
-var callerWritten = []expr.Op{expr.Host, expr.Path, expr.Header, expr.Query, expr.Cookie, expr.Param, expr.Body}
+var callerWritten = []expr.Op{expr.Host, expr.Path, expr.Header, expr.Query, expr.Cookie, expr.Param, expr.Body, expr.Bearer}
 
 // lever returns a caller-written source with which any caller can decide n, or
 // nil. unguarded is false if n also needs what a caller cannot choose, as in
@@ -71,7 +71,7 @@ func warnCallerDecides(at problem.Place, source *expr.Node, gain string) {
 func warnOfLevers(p *plan.Policy, at problem.Place) {
 	// A condition on the body, a parameter or the host picks out the work that is
 	// asked for, and one on the key's own source picks out who has a key.
-	if source, _ := lever(p.When); source.Reads(expr.Header, expr.Cookie) && !slices.Contains(plan.AppendInputs(nil, p.Key), source.String()) {
+	if source, _ := lever(p.When); source.Reads(expr.Header, expr.Cookie, expr.Bearer) && !slices.Contains(plan.AppendInputs(nil, p.Key), source.String()) {
 		warnCallerDecides(at.In("when"), source, "free itself from this policy")
 	}
 	if source, _ := lever(p.Base.Limit.Computed); source != nil {
@@ -98,7 +98,7 @@ func callerPicks(key *expr.Node) bool {
 	switch key.Op {
 	case expr.If:
 		return slices.ContainsFunc(key.Args[1:], callerPicks)
-	case expr.Coalesce, expr.Items, expr.Lower, expr.Trim:
+	case expr.Coalesce, expr.Items, expr.Lower, expr.Trim, expr.Fold, expr.Replace:
 		return slices.ContainsFunc(key.Args, callerPicks)
 	}
 	return key.Reads(callerWritten...)

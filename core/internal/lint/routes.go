@@ -12,6 +12,7 @@ import (
 
 func warnOfRoutes(p *plan.Plan, top problem.Place) {
 	broader := broaderRoutes(p)
+	warnOfRouteInKey(p, top, broader)
 	global := enforced(p.Global)
 	globalHolds := !everyHolds(global, keyIsPicked)
 	if len(global) > 0 && !globalHolds && len(p.Routes) == 0 {
@@ -41,19 +42,15 @@ func warnOfRoutes(p *plan.Plan, top problem.Place) {
 }
 
 // broaderRoutes finds the routes that each is narrower than. They are among
-// those that match its own pattern, sent as a request. That costs the same in a
+// those that match any one of its requests. That costs the same in a
 // table of any size, which listing all that overlap it does not.
 func broaderRoutes(p *plan.Plan) map[*plan.Route][]*plan.Route {
 	broader := make(map[*plan.Route][]*plan.Route)
 	var matcher routes.Matcher
 	for i := range p.Routes {
 		r := &p.Routes[i]
-		methods, path, _ := strings.Cut(r.Text, "/")
-		method := ""
-		if names := strings.Fields(strings.ReplaceAll(methods, ",", " ")); len(names) > 0 {
-			method = names[0]
-		}
-		matcher.Match(p.Table, method, "/"+strings.TrimSpace(path), "")
+		method, path := r.Pattern.Example()
+		matcher.Match(p.Table, method, path, "")
 		for _, match := range matcher.Matches {
 			if r.Pattern.Narrower(match.Pattern) {
 				broader[r] = append(broader[r], &p.Routes[match.Route])

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -14,40 +15,54 @@ import (
 // tier that no request reaches, but never names one that some request does.
 
 func warnOfDeadTiers(p *plan.Policy, in problem.Place, exemptWhen *expr.Node) {
+	earlier := earlierTiers{byClue: make(map[clue][]int)}
 	for i := range p.Tiers {
-		t := &p.Tiers[i]
-		at := in.Block("tier", i, t.Name).In("when")
-		// A request that reaches the tier meets all the conditions of one of these cases.
-		var cases [][]*expr.Node
-		for _, option := range operands(t.When, expr.Or) {
-			cases = append(cases, slices.Concat(operands(option, expr.And), operands(p.When, expr.And)))
+		tier := &p.Tiers[i]
+		if why := whyUnreachable(p, tier, exemptWhen, earlier.candidates(i, tier.When)); why != "" {
+			in.Block("tier", i, tier.Name).In("when").Report("Unreachable tier", "%s", why)
 		}
-		if cases = slices.DeleteFunc(cases, contradictory); len(cases) == 0 {
-			at.Report("Unreachable tier", "No request that the policy applies to can meet this condition. Correct it, or remove the tier.")
-			continue
-		}
-		if cases = without(cases, exemptWhen); len(cases) == 0 {
-			at.Report("Unreachable tier", "exempt_when frees every request that meets this condition. Narrow that, or remove the tier.")
-			continue
-		}
-		for j := range i {
-			if cases = without(cases, p.Tiers[j].When); len(cases) == 0 {
-				at.Report("Unreachable tier", "The first tier that holds wins, and no request that meets this condition gets past the tier %q. Put the narrower tier first.", p.Tiers[j].Name)
-				break
-			}
+		earlier.add(i, tier.When)
+	}
+}
+
+// whyUnreachable returns "" if some request may reach the tier. rivals are the positions of earlier tiers.
+func whyUnreachable(p *plan.Policy, tier *plan.Tier, exemptWhen *expr.Node, rivals []int) string {
+	// A request that reaches the tier meets all the conditions of one of these cases.
+	var cases [][]*expr.Node
+	for _, option := range operands(tier.When, expr.Or) {
+		cases = append(cases, slices.Concat(operands(option, expr.And), operands(p.When, expr.And)))
+	}
+	cases = slices.DeleteFunc(cases, contradictory)
+	if len(cases) == 0 {
+		return "No request that the policy applies to can meet this condition. Correct it, or remove the tier."
+	}
+	cases = without(cases, exemptWhen)
+	if len(cases) == 0 {
+		return "exempt_when frees every request that meets this condition. Narrow that, or remove the tier."
+	}
+	for _, i := range rivals {
+		cases = without(cases, p.Tiers[i].When)
+		if len(cases) == 0 {
+			return fmt.Sprintf("The first tier that holds wins, and no request that meets this condition gets past the tier %q. Put the narrower tier first.", p.Tiers[i].Name)
 		}
 	}
+	return ""
 }
 
 // operands flattens a chain of && or of ||.
 func operands(n *expr.Node, op expr.Op) []*expr.Node {
-	var found []*expr.Node
-	for todo := []*expr.Node{n}; n != nil && len(todo) > 0; {
-		if n, todo = todo[0], todo[1:]; n.Op == op {
-			todo = append(todo, n.Args...)
-		} else {
-			found = append(found, n)
-		}
+	return appendOperands(nil, n, op)
+}
+
+func appendOperands(found []*expr.Node, n *expr.Node, op expr.Op) []*expr.Node {
+	switch {
+	case n == nil:
+		return found
+	case n.Op != op:
+		return append(found, n)
+	}
+	for _, arg := range n.Args {
+		found = appendOperands(found, arg, op)
 	}
 	return found
 }
@@ -87,18 +102,23 @@ func sameTree(a, b *expr.Node) bool {
 	return a.Op == b.Op && a.Name == b.Name && !a.Reads(expr.Func) && slices.EqualFunc(a.Args, b.Args, sameTree)
 }
 
+// pinOf returns what a condition leaves only a few values, and those values. It returns none for another condition.
+func pinOf(condition *expr.Node) (source *expr.Node, values []*expr.Node) {
+	switch args := condition.Args; {
+	case condition.Op == expr.Equal && args[0].IsConstant():
+		return args[1], args[:1]
+	case condition.Op == expr.Equal:
+		return args[0], args[1:]
+	case condition.Op == expr.Contains && args[0].Op == expr.Items:
+		return args[1], args[0].Args
+	}
+	return nil, nil
+}
+
 // pinImplies takes a fact that leaves one source a few values, and tries them all on need.
 func pinImplies(fact, need *expr.Node) bool {
-	var source *expr.Node
-	var values []*expr.Node
-	switch {
-	case fact.Op == expr.Equal && fact.Args[0].IsConstant():
-		source, values = fact.Args[1], fact.Args[:1]
-	case fact.Op == expr.Equal:
-		source, values = fact.Args[0], fact.Args[1:]
-	case fact.Op == expr.Contains && fact.Args[0].Op == expr.Items:
-		source, values = fact.Args[1], fact.Args[0].Args
-	default:
+	source, values := pinOf(fact)
+	if source == nil {
 		return false
 	}
 	for read := range need.Sources() {
@@ -142,21 +162,5 @@ func boundSign(n *expr.Node) float64 {
 
 // rangesImply knows that an address in 10.1.0.0/16 is in 10.0.0.0/8.
 func rangesImply(fact, need *expr.Node) bool {
-	if fact.Op != expr.InCIDR || need.Op != expr.InCIDR || !sameTree(fact.Args[0], need.Args[0]) {
-		return false
-	}
-	wider := rangesOf(need)
-	return everyHolds(rangesOf(fact), func(inner netip.Prefix) bool {
-		return slices.ContainsFunc(wider, func(outer netip.Prefix) bool {
-			return outer.Bits() <= inner.Bits() && outer.Contains(inner.Addr())
-		})
-	})
-}
-
-func rangesOf(inCIDR *expr.Node) (ranges []netip.Prefix) {
-	for _, item := range inCIDR.Args[1].Args {
-		parsed, _ := clientaddr.ParseRanges(item.Text(nil)) // checked when the node was built
-		ranges = append(ranges, parsed...)
-	}
-	return ranges
+	return fact.Op == expr.InCIDR && need.Op == expr.InCIDR && sameTree(fact.Args[0], need.Args[0]) && need.Ranges().Covers(fact.Ranges())
 }
