@@ -113,7 +113,7 @@ func (w *twins) duration() int64 {
 }
 
 func (w *twins) number(b *budget, rule store.Rule) {
-	rule.Window, rule.Segments, rule.Calendar, rule.Bans = w.duration(), w.upTo(1000), nil, nil
+	rule.Window, rule.Segments, rule.Calendar, rule.Anchored, rule.Bans = w.duration(), w.upTo(1000), nil, nil, nil
 	if rule.Kind == store.FixedWindow && w.rand.IntN(2) == 0 {
 		unit := pick(w.rand, calendar.Minute, calendar.Hour, calendar.Day, calendar.Week, calendar.Month)
 		zone, err := time.LoadLocation(pick(w.rand, "UTC", "America/Santiago", "Europe/Berlin", "Asia/Kathmandu"))
@@ -127,6 +127,15 @@ func (w *twins) number(b *budget, rule store.Rule) {
 	rule.Refill, other.Refill = w.upTo(largestLimit), w.upTo(largestLimit)
 	rule.SlowestRefill = min(rule.Refill, other.Refill)
 	other.SlowestRefill = rule.SlowestRefill
+	for _, tier := range []*store.Rule{&rule, &other} {
+		if rule.Calendar != nil && w.rand.IntN(2) == 0 {
+			anchor, _ := rule.Calendar.ParseAnchor(fmt.Sprint(start.Unix() + w.rand.Int64N(1e7)))
+			tier.SetAnchor(anchor)
+		}
+	}
+	if rule.Kind == store.TokenBucket && w.rand.IntN(3) == 0 {
+		other.Rescaled = w.now + w.rand.Int64N(rule.Window/micro)*micro
+	}
 	b.tiers, b.limits = []*store.Rule{&rule, &other}, []int64{w.upTo(largestLimit), w.upTo(largestLimit) - 1}
 }
 
@@ -167,7 +176,7 @@ func (w *twins) ask(b *budget, verb store.Verb) pair {
 	cost := pick(w.rand, 1, w.upTo(limit), w.upTo(limit), limit/3+1, limit)
 	if w.rand.IntN(25) == 0 {
 		cost = pick(w.rand, limit+1, math.MaxInt64)
-	} else if verb == store.Check && w.rand.IntN(4) == 0 {
+	} else if w.rand.IntN(4) == 0 && (verb == store.Check || w.rand.IntN(4) == 0) {
 		cost = 0
 	}
 	return w.pair(b, tier, store.Op{
@@ -200,7 +209,7 @@ func (w *twins) follow(call []pair) {
 	charged := !slices.ContainsFunc(steps, func(st *keytable.Step) bool { return !st.Fits && !st.Shadow })
 	for _, p := range call {
 		w.compare(p)
-		if charged && p.memory.Fits && p.memory.Verb == store.Take {
+		if charged && p.memory.Fits && p.memory.Verb == store.Take && p.memory.Cost > 0 {
 			w.open = append(w.open, p)
 		}
 	}
@@ -293,6 +302,9 @@ func (w *twins) compare(p pair) {
 		w.fail("the snapshot is %v, and %v in memory", got.Snapshot, want.Snapshot)
 	}
 	got.Snapshot, want.Snapshot = nil, nil
+	if op.Verb == store.Settle && op.Rule.Rescaled != 0 {
+		got.Used, want.Used = min(got.Used, op.Limit), min(want.Used, op.Limit) // Redis's answer has been cut already
+	}
 	want.Wait, want.ResetIn, want.BanLeft = wholeMicros(want.Wait), wholeMicros(want.ResetIn), wholeMicros(want.BanLeft)
 	if got != want {
 		w.fail("Redis says\n%+v, memory says\n%+v", got, want)

@@ -62,7 +62,7 @@ func (r *refusals) answer(steps []step) bool {
 		st := &steps[i]
 		var logs store.Logs
 		used, banned := st.count(&logs).Used, st.record.banLeft(st.now) > 0
-		st.fits = !banned && st.cost <= st.limit-used
+		st.fits = !banned && st.cost <= max(st.limit-used, 0)
 		if st.mayBan && !st.fits && !banned && st.limit > 0 && used >= st.limit {
 			return false // only Redis can start the ban
 		}

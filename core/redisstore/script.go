@@ -33,6 +33,8 @@ var parts = []part{
 	{file: "muldiv", needed: isKind(store.SlidingWindow, store.TokenBucket)},
 	{file: "fixed", needed: isKind(store.FixedWindow)},
 	{file: "calendar", needed: func(o *order) bool { return o.rule.Calendar != nil }, appendFields: (*encoder).calendar},
+	{file: "anchor", needed: func(o *order) bool { return o.rule.Anchored != nil }, appendFields: (*encoder).anchor},
+	{file: "rescale", needed: func(o *order) bool { return o.rule.Rescaled != 0 }, appendFields: (*encoder).rescale},
 	{file: "sliding", needed: isKind(store.SlidingWindow), appendFields: (*encoder).sliding},
 	{file: "bucket", needed: isKind(store.TokenBucket), appendFields: (*encoder).bucket},
 	{file: "concurrency", needed: isKind(store.Concurrency)},

@@ -114,12 +114,23 @@ func (st *step) describe() {
 	op.Wait, op.ResetIn = wholeMicros(op.Wait), wholeMicros(op.ResetIn)
 	switch {
 	case !st.charged:
+		op.Receipt = store.Receipt{At: state.At}
 	case st.leased():
 		op.Receipt = st.receipt
 	case st.rule.Kind == store.SlidingWindow:
 		op.Receipt = store.Receipt{At: st.record.newestSegment(), Resets: st.record.penalty().Resets}
 	default:
 		op.Receipt = store.Receipt{At: state.At, Used: state.Used, Resets: st.record.penalty().Resets}
+	}
+}
+
+// describeSettled fills in the result of a Settle.
+func (st *step) describeSettled() {
+	var logs store.Logs
+	op := st.op
+	op.BanLeft, op.BanStarted = st.record.banLeft(st.now), st.banStarted
+	if !st.leased() {
+		op.Used = max(st.count(&logs).Used-st.record.penalty().Pending, 0)
 	}
 }
 

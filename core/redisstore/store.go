@@ -169,7 +169,7 @@ func (s *Store) amend(steps []step) error {
 			s.arrears.add(*st)
 		} else if st.verb == store.Settle {
 			s.completeBan(st)
-			st.op.BanLeft, st.op.BanStarted = st.record.banLeft(st.now), st.banStarted
+			st.describeSettled()
 		}
 		s.refusals.forget(st.id)
 		err = cmp.Or(err, st.err)

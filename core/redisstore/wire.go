@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/core/internal/calendar"
 	"github.com/penstock-go/penstock/core/store"
 )
 
@@ -147,9 +148,14 @@ func (e *encoder) order(o *order, parts []part) {
 	}
 }
 
-// calendar writes the bounds of the three periods around the server's likely time.
-func (e *encoder) calendar(o *order) {
-	calendar := o.rule.Calendar
+func (e *encoder) calendar(o *order) { e.periods(o, o.rule.Calendar) }
+
+func (e *encoder) anchor(o *order) { e.periods(o, o.rule.Anchored) }
+
+func (e *encoder) rescale(o *order) { e.numbers(o.rule.Rescaled / micro) }
+
+// periods writes the bounds of the three periods around the server's likely time.
+func (e *encoder) periods(o *order, calendar *calendar.Calendar) {
 	if calendar == nil {
 		e.numbers(0, 0, 0, 0)
 		return

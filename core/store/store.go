@@ -60,10 +60,11 @@ type Op struct {
 	Rule *Rule
 	// Key tells callers apart within Rule.Budget. It holds their raw text, of any length.
 	Key []byte
-	// Cost is at least 1.
+	// A Cost of 0 fits unless the key is banned, and changes nothing.
 	Limit, Cost, Actual int64
 	// Receipt is filled in by a Take that charges, and read by Settle. For
-	// concurrency a store may keep what it likes in it.
+	// concurrency a store may keep what it likes in it. A Take or Check that
+	// charges nothing sets only its At, to that of the key's State.
 	Receipt Receipt
 
 	Verb    Verb
@@ -81,8 +82,8 @@ type Op struct {
 	Result
 }
 
-// Result is a store's answer to an Op. After Settle only BanLeft and BanStarted
-// have a meaning; after Reset, Unban and Block it is zero.
+// Result is a store's answer to an Op. After Settle only BanLeft, BanStarted and Used
+// have a meaning, and Used leaves Pending permits aside. After Reset, Unban and Block it is zero.
 type Result struct {
 	// Used counts the permits in use after the op, debt included.
 	Used int64
@@ -102,7 +103,10 @@ type Result struct {
 func (op *Op) Describe(s *State, logs *Logs, now int64) {
 	op.Used = s.Used
 	if !op.Fits {
-		op.Wait = max(op.Rule.Wait(s, logs, op.Limit, op.Cost, now), op.BanLeft)
+		op.Wait = op.BanLeft
+		if op.Cost > 0 {
+			op.Wait = max(op.Rule.Wait(s, logs, op.Limit, op.Cost, now), op.BanLeft)
+		}
 	}
 	switch op.Horizon {
 	case UntilFull:

@@ -50,14 +50,21 @@ type Rule struct {
 	Refill   int64
 	// SlowestRefill is the least Refill of any tier. It decides when a key may be forgotten.
 	SlowestRefill int64
-	Calendar      *calendar.Calendar
-	Bans          []int64
+	// Rescaled is when a bucket's limit was last changed by an override, or 0. Use from
+	// before then is cut to the limit, so that the change locks nobody out.
+	Rescaled int64
+	// Overage is the part of an operation's limit that lies past the one which callers are told.
+	Overage  int64
+	Calendar *calendar.Calendar
+	// Anchored, unless it is nil, is Calendar with the start of its periods moved. New windows follow it.
+	Anchored *calendar.Calendar
+	Bans     []int64
 }
 
 // State is one key's count. The zero State has nothing in use.
 type State struct {
-	// At is the start of a fixed window, the origin of a sliding window's
-	// segments, or the instant up to which a bucket has been refilled.
+	// At is the start of a fixed window (but see anchor.go), the origin of a sliding
+	// window's segments, or the instant up to which a bucket has been refilled.
 	At int64
 	// Used counts the permits that are not available, debt included.
 	Used int64
@@ -87,7 +94,7 @@ func (r *Rule) Advance(s *State, logs *Logs, limit, now int64) {
 	case SlidingWindow:
 		r.advanceSliding(s, logs, now)
 	case TokenBucket:
-		r.advanceBucket(s, now)
+		r.advanceBucket(s, limit, now)
 	}
 }
 
@@ -172,7 +179,7 @@ func (r *Rule) Span(limit, now int64) int64 {
 		span, _ := mulDiv(limit, r.Window, r.Refill-1, r.Refill)
 		return min(span, LongestWait)
 	case r.Calendar != nil:
-		start, end := r.Calendar.Current(now)
+		start, end := r.periods().Current(now)
 		return end - start
 	}
 	return r.Window
@@ -182,7 +189,7 @@ func (r *Rule) Span(limit, now int64) int64 {
 // than in any tier. A key with no use under it can be forgotten unnoticed.
 func (r *Rule) Slowest() *Rule {
 	slowest := *r
-	slowest.Refill = r.SlowestRefill
+	slowest.Refill, slowest.Rescaled = r.SlowestRefill, 0
 	return &slowest
 }
 

@@ -1,6 +1,9 @@
 package algorithm
 
-func (r *Rule) advanceBucket(s *State, now int64) {
+func (r *Rule) advanceBucket(s *State, limit, now int64) {
+	if r.Rescaled != 0 && s.At < r.Rescaled {
+		s.Used = min(s.Used, limit)
+	}
 	if s.Used == 0 {
 		*s = State{At: now}
 		return

@@ -9,6 +9,11 @@ func (r *Rule) advanceFixed(s *State, limit, now int64) {
 	case s.Used == 0:
 	case r.Calendar == nil:
 		passed = (now - s.At) / r.Window
+	case isAnchored(s.At):
+		if now < r.WindowEnd(s.At) {
+			return
+		}
+		passed = max((r.opening(now)-s.At+r.Window/2)/r.Window, 1)
 	default:
 		// Periods differ from their average by far less than half, so rounding counts
 		// them exactly. It also keeps the use when a reload moves the time zone.
@@ -18,6 +23,9 @@ func (r *Rule) advanceFixed(s *State, limit, now int64) {
 			}
 			return
 		}
+	}
+	if r.Anchored != nil {
+		opens = r.opening(now)
 	}
 	if passed > 0 && s.Extra > 0 {
 		pace := debtPace(s, limit)
@@ -39,19 +47,27 @@ func debtPace(s *State, limit int64) int64 {
 	return max(s.Used-s.Extra, limit, 1)
 }
 
-func (r *Rule) fixedEnd(s *State) int64 {
-	if r.Calendar == nil {
-		return s.At + r.Window
+// WindowEnd is the end of the fixed window whose State has that At.
+func (r *Rule) WindowEnd(at int64) int64 {
+	switch {
+	case r.Calendar == nil:
+		return at + r.Window
+	case isAnchored(at):
+		return at - anchoredMark + r.Window
 	}
-	_, end := r.Calendar.Current(s.At + r.Window/2 - 1) // as advanceFixed rounds
+	_, end := r.Calendar.Current(at + r.Window/2 - 1) // as advanceFixed rounds
 	return end
 }
 
 func (r *Rule) untilFixed(s *State, limit, target, now int64) int64 {
-	end := r.fixedEnd(s)
+	end := r.WindowEnd(s.At)
 	if s.Extra > target {
 		end += r.windows((s.Extra-target-1)/debtPace(s, limit) + 1)
-		if r.Calendar != nil {
+		switch {
+		case r.Calendar == nil:
+		case isAnchored(s.At):
+			_, end = r.periods().Bounds(end - r.Window/2)
+		default:
 			_, end = r.Calendar.Bounds(end - r.Window/2)
 		}
 	}
@@ -60,7 +76,7 @@ func (r *Rule) untilFixed(s *State, limit, target, now int64) int64 {
 
 func (r *Rule) refundFixed(s *State, receipt Receipt, permits, now int64) {
 	// A window may have been moved back since the Take, to the start of a longer period.
-	if s.At <= receipt.At && now < r.fixedEnd(s) {
+	if s.At <= receipt.At && now < r.WindowEnd(s.At) {
 		s.Used -= min(permits, s.Used)
 		s.Extra -= min(permits, s.Extra)
 	}

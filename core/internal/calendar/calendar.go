@@ -1,5 +1,6 @@
 // Package calendar finds the minute, hour, day, week or month that an instant
-// falls in, as the clocks of one time zone show it.
+// falls in, as the clocks of one time zone show it. An Anchor moves the start of
+// the periods, as for a month that runs from the 15th.
 package calendar
 
 import (
@@ -40,6 +41,7 @@ func (u Unit) Length() time.Duration {
 type Calendar struct {
 	unit   Unit
 	zone   *time.Location
+	anchor Anchor
 	latest atomic.Pointer[period]
 }
 
@@ -63,24 +65,37 @@ func (c *Calendar) Current(now int64) (start, end int64) {
 // Bounds returns the period with start <= at < end, all in Unix nanoseconds.
 func (c *Calendar) Bounds(at int64) (start, end int64) {
 	t := time.Unix(0, at).In(c.zone)
-	if c.unit == Minute || c.unit == Hour {
+	switch {
+	case c.anchor.steady:
+		from := t.Add(-c.anchor.clock).Truncate(c.unit.Length()).Add(c.anchor.clock)
+		return from.UnixNano(), from.Add(c.unit.Length()).UnixNano()
+	case c.unit == Minute || c.unit == Hour:
 		return c.clockBounds(t)
 	}
-	year, month, day := t.Date()
-	months, days := 0, 1
-	switch c.unit {
-	case Week:
-		day, days = day-(int(t.Weekday())+6)%7, 7
-	case Month:
-		day, months, days = 1, 1, 0
+	start, end = c.opening(t, 0), c.opening(t, 1)
+	for n := -1; at < start; n-- { // the anchor is still to come in this day, week or month
+		start, end = c.opening(t, n), start
 	}
-	first := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
-	next := first.AddDate(0, months, days)
-	start, end = c.dawn(first), c.dawn(next)
-	if at >= end { // the clocks were put back across midnight, and show yesterday again
-		return end, c.dawn(next.AddDate(0, months, days))
+	for n := 2; at >= end; n++ { // the clocks were put back, and show yesterday again
+		start, end = end, c.opening(t, n)
 	}
 	return start, end
+}
+
+// opening is the instant at which a period starts in the nth day, week or month after t's.
+func (c *Calendar) opening(t time.Time, n int) int64 {
+	year, month, day := t.Date()
+	switch c.unit {
+	case Month:
+		month += time.Month(n)
+		lastDay := time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day()
+		day = min(1+c.anchor.day, lastDay)
+	case Week:
+		day += 7*n - daysSinceMonday(t) + c.anchor.day
+	default:
+		day += n
+	}
+	return c.firstShowing(time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Add(c.anchor.clock))
 }
 
 // clockBounds treats an hour that the clocks repeat as a period of its own.
@@ -103,18 +118,19 @@ func offset(t time.Time) time.Duration {
 	return time.Duration(seconds) * time.Second
 }
 
-// dawn is the first instant at which the zone's clocks show the given date or
-// a later one. time.Date cannot say: some zones skip midnight or have it twice.
-func (c *Calendar) dawn(date time.Time) int64 {
-	from := date.Add(-24 * time.Hour).In(c.zone)
+// firstShowing is the first instant at which the zone's clocks show a date and
+// time, given as if in UTC, or a later one. time.Date cannot say: when the clocks
+// are changed, some times are skipped and some come twice.
+func (c *Calendar) firstShowing(shown time.Time) int64 {
+	from := shown.Add(-24 * time.Hour).In(c.zone)
 	for {
-		midnight := date.Add(-offset(from))
-		if midnight.Before(from) {
+		instant := shown.Add(-offset(from))
+		if instant.Before(from) {
 			return from.UnixNano()
 		}
 		_, until := from.ZoneBounds()
-		if !until.After(from) || midnight.Before(until) {
-			return midnight.UnixNano()
+		if !until.After(from) || instant.Before(until) {
+			return instant.UnixNano()
 		}
 		from = until
 	}

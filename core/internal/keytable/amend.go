@@ -72,6 +72,9 @@ func (st *Step) settle(wiped bool) {
 	if st.MayBan {
 		st.banIfUsedUp(pending)
 	}
+	if st.Rule.Kind != algorithm.Concurrency {
+		st.Used = max(st.state.Used-st.shard.penalty(st.slot).Pending, 0)
+	}
 	if st.state.Used == 0 {
 		st.Table.review(st.Hash, st.Now)
 	}

@@ -78,6 +78,9 @@ func (t *Table) Configure(s Settings) {
 	t.settings.Store(&settings{Settings: s, slowest: s.Rule.Slowest()})
 }
 
+// Settings returns those in force.
+func (t *Table) Settings() Settings { return t.settings.Load().Settings }
+
 // Rule returns the rule of the settings.
 func (t *Table) Rule() *algorithm.Rule { return &t.settings.Load().Rule }
 

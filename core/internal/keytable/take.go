@@ -31,7 +31,7 @@ func (st *Step) Do() {
 	if st.Verb > store.Check {
 		st.amend()
 	} else {
-		st.conclude(st.Verb == store.Take && st.Fits && st.claimSlot())
+		st.conclude(st.Verb == store.Take && st.needsRoom() && st.claimSlot())
 	}
 	st.shard.mu.Unlock()
 }
@@ -46,10 +46,10 @@ func TakeAll(steps []*Step) {
 		charge = charge && st.Verb == store.Take && (st.Fits || st.Shadow)
 	}
 	for _, st := range steps {
-		charge = charge && (!st.Fits || st.claimSlot())
+		charge = charge && (!st.needsRoom() || st.claimSlot())
 	}
 	for _, st := range steps {
-		st.conclude(charge && st.Fits)
+		st.conclude(charge && st.needsRoom())
 		st.shard.mu.Unlock()
 	}
 }
@@ -74,8 +74,11 @@ func (st *Step) look() {
 		st.BanLeft = max(sh.penalty(st.slot).Until-st.Now, 0)
 		sh.current(st.slot, st.Rule, st.Limit, st.Now, &st.state)
 	}
-	st.Fits = st.BanLeft == 0 && st.Cost <= st.Limit-st.state.Used
+	st.Fits = st.BanLeft == 0 && st.Cost <= max(st.Limit-st.state.Used, 0)
 }
+
+// needsRoom reports whether a Take would count anything.
+func (st *Step) needsRoom() bool { return st.Fits && st.Cost > 0 }
 
 // claimSlot makes sure that the key has a slot.
 func (st *Step) claimSlot() bool {
@@ -99,8 +102,11 @@ func (st *Step) conclude(charge bool) {
 		if st.Provisional {
 			st.addPending(st.Cost)
 		}
-	} else if st.MayBan && !st.Fits {
-		st.banIfUsedUp(0)
+	} else {
+		st.Receipt = algorithm.Receipt{At: st.state.At}
+		if st.MayBan && !st.Fits {
+			st.banIfUsedUp(0)
+		}
 	}
 	st.Describe(&st.state, &st.shard.logs, st.Now)
 }
@@ -113,7 +119,7 @@ func (st *Step) save() {
 // markIfHeavy notes in the slot whether the key must be kept from eviction. The
 // limit is known only now, since it may differ from one request to the next.
 func (st *Step) markIfHeavy() {
-	left := st.Limit - st.state.Used
+	left := st.Limit - st.Rule.Overage - st.state.Used
 	st.slot.id &^= markHeavy
 	if left < st.state.Used || left < st.Cost {
 		st.slot.id |= markHeavy

@@ -20,4 +20,5 @@ do
   else
     opens, closes = finish, following
   end
+  opening = opens
 end

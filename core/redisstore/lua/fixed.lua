@@ -2,35 +2,45 @@
 
 --: declare
 -- With a calendar, opens and closes are the bounds of the present period, and window is an average period.
-local fixed, opens, closes
+-- opening is the at of a window that opens now. One that ends in ANCHORED is that of algorithm/anchor.go.
+local fixed, opens, closes, opening
+local SECOND, ANCHORED = 1e6, 1
 
 --: order
-fixed, opens = kind == 1, nil
+fixed, opens, opening = kind == 1, nil, nil
 
 --: rewind
 -- A calendar's periods follow the clock wherever it goes.
 if fixed and not opens then keptAt = now end
 
 --: return
-if fixed and keptAt <= receiptAt and (opens and opens - keptAt < window / 2 or not opens and now - keptAt < window) then
-  keptUsed, keptExtra = math.max(keptUsed + change, 0), math.max(keptExtra + change, 0)
+if fixed and keptAt <= receiptAt then
+  local running = now - keptAt < window
+  if opens and keptAt % SECOND == ANCHORED then
+    running = now < keptAt - ANCHORED + window
+  elseif opens then
+    running = opens - keptAt < window / 2
+  end
+  if running then keptUsed, keptExtra = math.max(keptUsed + change, 0), math.max(keptExtra + change, 0) end
 end
 
 --: advance
 if fixed and used > 0 then
   -- Periods differ from their average by far less than half, so rounding counts them exactly.
   local elapsed = opens and opens - at + window / 2 or now - at
+  local anchored = opens and at % SECOND == ANCHORED
+  if anchored then elapsed = now < at - ANCHORED + window and 0 or math.max(opening - at + window / 2, window) end
   if elapsed >= window then
     local passed, pace = math.floor(elapsed / window), math.max(used - extra, limit, 1)
     used = math.max(extra - (passed - 1) * pace, 0)
-    at, extra = opens or at + passed * window, math.max(used - pace, 0)
-  elseif opens and opens < at and at <= now then
+    at, extra = opening or at + passed * window, math.max(used - pace, 0)
+  elseif opens and not anchored and opens < at and at <= now then
     at = opens
   end
 end
 
 --: open
-if opens then at = opens end
+if opens then at = opening end
 
 --: take
 if fixed then extra = extra + debt end
@@ -44,6 +54,7 @@ end
 --: wait
 if fixed then
   wait = (opens and closes or at + window) - now
+  if opens and at % SECOND == ANCHORED then wait = at - ANCHORED + window - now end
   if extra >= limit then
     wait = wait + math.min((math.floor((extra - limit) / math.max(used - extra, limit)) + 1) * window, LONGEST_WAIT)
     -- Only Go knows where a calendar's later periods end. It adds what is missing.
@@ -54,7 +65,7 @@ end
 --: idle
 if fixed then
   idle = keptAt + window
-  if opens then
+  if opens and keptAt % SECOND ~= ANCHORED then
     local middle = keptAt + window / 2
     idle = middle <= opens and opens or middle <= closes and closes or idle + window
   end

@@ -72,7 +72,7 @@ while position <= #entries do
 
       -- Work out how many permits to add, and how many of them are debt.
       local permits, debt = nil, 0
-      local refused = deciding and (banEnd > now or cost > limit - used)
+      local refused = deciding and (banEnd > now or (cost > limit - used and cost > 0))
       outcome = REFUSED
       if asking then
         charge = charge and (shadow or not refused)
@@ -81,7 +81,7 @@ while position <= #entries do
         --> amend
       elseif not refused then
         outcome = FITS
-        if taking and charge then
+        if taking and charge and cost > 0 then
           outcome, permits = GRANTED, cost
           if times > 1 then
             local granted = times * cost > limit - used and math.floor((limit - used) / cost) or times
