@@ -80,6 +80,7 @@ func Cases(prefixes ...string) (cases []Case) {
 		{"queues", queueCases}, {"permits", permitCases}, {"headers", headerCases}, {"rejections", rejectionCases},
 		{"mounts", mountCases}, {"plans", planCases}, {"logins", loginCases}, {"bodies", bodyCases},
 		{"costs", costCases}, {"calendars", calendarCases}, {"changes", changeCases}, {"stores", storeCases},
+		{"rpc", rpcCases},
 		{"browsers", browserCases},
 	} {
 		for _, c := range group.cases {

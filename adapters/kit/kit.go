@@ -150,7 +150,10 @@ func (m *Mount[C, R]) Decide(x *Exchange[C], r Request) driver.Outcome {
 	}
 	outcome := mount.Decide(&x.Exchange, r)
 	if outcome == driver.Queued {
-		return wait(&x.Exchange, r)
+		outcome = wait(&x.Exchange, r)
+	}
+	if outcome != driver.Admitted {
+		return x.AnswerRPC(r, outcome)
 	}
 	return outcome
 }

@@ -49,8 +49,6 @@ type call struct {
 	upstream    *upstream // nil unless the request is forwarded
 	// broken says that the response must not look complete.
 	broken bool
-	// bodyless says that what is written is left out.
-	bodyless bool
 }
 
 type callKey struct{}
@@ -85,9 +83,6 @@ func (c *call) WriteHeader(status int) {
 	case status < http.StatusOK:
 		c.limitWrite()
 		defer c.endWrite()
-	case c.grpc && status == http.StatusTooManyRequests:
-		refuseInGRPC(c.Header())
-		status, c.bodyless = http.StatusOK, true
 	case c.http1 && c.body != nil:
 		c.answerEarly()
 	}
@@ -107,9 +102,6 @@ func (c *call) answerEarly() {
 }
 
 func (c *call) Write(p []byte) (int, error) {
-	if c.bodyless {
-		return len(p), nil
-	}
 	c.limitWrite()
 	defer c.endWrite()
 	return c.ResponseWriter.Write(p)
