@@ -1,0 +1,81 @@
+package grpclimit
+
+import (
+	"context"
+	"encoding/base64"
+	"net/http"
+	"slices"
+	"strings"
+
+	rpcstatus "google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/penstock-go/penstock/core/driver"
+)
+
+// statusField holds the whole status, with its code, message and details.
+const statusField = "Grpc-Status-Details-Bin"
+
+// copyTrailers adds the exchange's fields, apart from those that grpc-go writes itself.
+func copyTrailers(to metadata.MD, x *driver.Exchange) {
+	for name, lines := range x.Headers {
+		switch name {
+		case statusField, "Grpc-Status", "Grpc-Message", "Content-Type", "Cache-Control":
+		default:
+			to[strings.ToLower(name)] = slices.Clone(lines)
+		}
+	}
+}
+
+// refusal returns the error for a call that is not admitted. It is read from
+// the engine's own answer, so that a call is refused alike here and at a gateway.
+func refusal(x *driver.Exchange) error {
+	var refused rpcstatus.Status
+	for name, lines := range x.Headers {
+		if name != statusField {
+			continue
+		}
+		encoded, err := base64.RawStdEncoding.DecodeString(lines[0])
+		if err == nil && proto.Unmarshal(encoded, &refused) == nil {
+			return status.ErrorProto(&refused)
+		}
+	}
+	return status.Error(codes.Internal, "penstock: the refusal has no status")
+}
+
+// httpStatuses are those that google/rpc/code.proto gives. Any other code is a 500.
+var httpStatuses = map[codes.Code]int{
+	codes.OK:                 http.StatusOK,
+	codes.Canceled:           499,
+	codes.InvalidArgument:    http.StatusBadRequest,
+	codes.DeadlineExceeded:   http.StatusGatewayTimeout,
+	codes.NotFound:           http.StatusNotFound,
+	codes.AlreadyExists:      http.StatusConflict,
+	codes.PermissionDenied:   http.StatusForbidden,
+	codes.ResourceExhausted:  http.StatusTooManyRequests,
+	codes.FailedPrecondition: http.StatusBadRequest,
+	codes.Aborted:            http.StatusConflict,
+	codes.OutOfRange:         http.StatusBadRequest,
+	codes.Unimplemented:      http.StatusNotImplemented,
+	codes.Unavailable:        http.StatusServiceUnavailable,
+	codes.Unauthenticated:    http.StatusUnauthorized,
+}
+
+// httpStatus is what count_status sees of a handler's result. A call that fails
+// after its client has left has none, so that leaving cannot take back a reservation.
+func httpStatus(ctx context.Context, err error) int {
+	if err != nil && ctx.Err() != nil {
+		return 0
+	}
+	result, ok := status.FromError(err)
+	if !ok {
+		result = status.FromContextError(err) // as the server does
+	}
+	if known, ok := httpStatuses[result.Code()]; ok {
+		return known
+	}
+	return http.StatusInternalServerError
+}
