@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	rounds = flag.Int("rounds", 21, "rounds of BenchmarkWrk; each contender runs for a second in each")
+	rounds = flag.Int("rounds", 15, "rounds of BenchmarkWrk; each contender runs for a second in each")
 	only   = flag.String("contenders", "", "a regular expression that chooses among the contenders of BenchmarkWrk")
 )
 
@@ -37,19 +37,21 @@ route "/api/*" { policies = [policy.api] }
 
 type contender struct {
 	name, url string
-	// baseline is the same proxy with no limiter.
-	baseline *contender
-	rates    []float64
+	// posts says that each request is a POST with a small JSON body, and not a GET.
+	posts bool
+	// baseline is the same proxy with no limiter, and rival is Traefik with the same requests.
+	baseline, rival *contender
+	rates           []float64
 }
 
 // BenchmarkWrk has wrk load the gateway and other proxies, in front of one nginx that answers
 // at once. All get the same requests, on loopback. Caddy's own build has no rate limit.
 //
-//	go test -tags wrk -run '^$' -bench Wrk ./cmd/penstock/internal/gateway
+//	make bench-gateway
 func BenchmarkWrk(b *testing.B) {
 	for _, tool := range []string{"wrk", "nginx", "traefik", "caddy"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			b.Skip(err)
+			b.Fatal(err)
 		}
 	}
 	upstream := startNginx(b, "1", "", `return 200 '{"id":7,"name":"kettle"}';`)
@@ -60,15 +62,19 @@ func BenchmarkWrk(b *testing.B) {
 
 	bare := &contender{name: "proxy, no limiter", url: startForWrk(b, false, "--upstream", upstream)}
 	traefik := &contender{name: "Traefik, rateLimit", url: startTraefik(b, upstream)}
+	traefikPosts := &contender{name: "Traefik, POST", url: traefik.url, posts: true}
+	byAddress := startForWrk(b, true, "--upstream", upstream)
+	byToken := startForWrk(b, true, append(tokenFlags, "--upstream", upstream, "--jwt-secret-file", writeFile(b, "secret", testSecret))...)
+	nginx := startNginx(b, "auto", pool+"limit_req_zone $binary_remote_addr zone=api:10m rate=1000000r/s;", "limit_req zone=api burst=1000000 nodelay;"+pass)
 	contenders := []*contender{
-		{name: "gateway, by address", baseline: bare, url: startForWrk(b, true, "--upstream", upstream)},
+		{name: "gateway, by address", url: byAddress, baseline: bare, rival: traefik},
 		traefik,
-		{name: "gateway, by token", baseline: bare,
-			url: startForWrk(b, true, append(tokenFlags, "--upstream", upstream, "--jwt-secret-file", writeFile(b, "secret", testSecret))...)},
+		{name: "gateway, by token", url: byToken, baseline: bare, rival: traefik},
 		bare,
-		{name: "Caddy, no limiter", url: startCaddy(b, upstream)},
-		{name: "nginx, limit_req", url: startNginx(b, "auto",
-			pool+"limit_req_zone $binary_remote_addr zone=api:10m rate=1000000r/s;", "limit_req zone=api burst=1000000 nodelay;"+pass)},
+		{name: "Caddy, no limiter", url: startCaddy(b, upstream), rival: traefik},
+		{name: "nginx, limit_req", url: nginx, rival: traefik},
+		{name: "gateway, POST", url: byAddress, posts: true, rival: traefikPosts},
+		traefikPosts,
 	}
 	contenders = slices.DeleteFunc(contenders, func(c *contender) bool { return !regexp.MustCompile(*only).MatchString(c.name) })
 
@@ -76,7 +82,8 @@ func BenchmarkWrk(b *testing.B) {
 	for round := range *rounds + 1 {
 		slices.Reverse(order) // so that a drift of the machine favours nobody
 		for _, c := range order {
-			if rate := runWrk(b, c.url+"/api/products/7", token); round > 0 { // the first round warms up
+			rate := c.runWrk(b, token)
+			if round > 0 { // the first round warms up
 				c.rates = append(c.rates, rate)
 			}
 		}
@@ -85,13 +92,13 @@ func BenchmarkWrk(b *testing.B) {
 	fmt.Printf("\nMedians of %d rounds, with quartiles; %d connections. Ratios are taken within each round.\n", *rounds, wrkConnections)
 	fmt.Printf("%-22s%-26s%-26s%s\n", "", "requests/s", "of itself, no limiter", "of Traefik")
 	for _, c := range contenders {
-		fmt.Printf("%-22s%-26s%-26s%s\n", c.name, quartiles("%.0f (%.0f to %.0f)", c.rates), c.shareOf(c.baseline), c.shareOf(traefik))
+		fmt.Printf("%-22s%-26s%-26s%s\n", c.name, quartiles("%.0f (%.0f to %.0f)", c.rates), c.shareOf(c.baseline), c.shareOf(c.rival))
 	}
 	b.ReportMetric(0, "ns/op")
 }
 
 func (c *contender) shareOf(other *contender) string {
-	if other == nil || other == c || other.rates == nil {
+	if other == nil || other.rates == nil {
 		return ""
 	}
 	var shares []float64
@@ -106,11 +113,22 @@ func quartiles(format string, values []float64) string {
 	return fmt.Sprintf(format, sorted[n/2], sorted[n/4], sorted[n-1-n/4])
 }
 
-func runWrk(b *testing.B, url, token string) float64 {
-	output, err := exec.Command("wrk", "-t1", fmt.Sprint("-c", wrkConnections), "-d1s", "-H", "Authorization: Bearer "+token, url).CombinedOutput()
+const postScript = `
+wrk.method = "POST"
+wrk.headers["Content-Type"] = "application/json"
+wrk.body = '{"product":7,"quantity":2,"note":"leave it with the neighbours"}'
+`
+
+// runWrk returns the requests a second.
+func (c *contender) runWrk(b *testing.B, token string) float64 {
+	args := []string{"-t1", fmt.Sprint("-c", wrkConnections), "-d1s", "-H", "Authorization: Bearer " + token}
+	if c.posts {
+		args = append(args, "--script", writeFile(b, "post.lua", postScript))
+	}
+	output, err := exec.Command("wrk", append(args, c.url+"/api/products/7")...).CombinedOutput()
 	found := regexp.MustCompile(`Requests/sec:\s+(\S+)`).FindSubmatch(output)
 	if err != nil || found == nil || regexp.MustCompile("Non-2xx|Socket errors").Match(output) {
-		b.Fatalf("wrk %s: %v\n%s", url, err, output)
+		b.Fatalf("wrk %s: %v\n%s", c.name, err, output)
 	}
 	rate, err := strconv.ParseFloat(string(found[1]), 64)
 	must(b, err)
