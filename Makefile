@@ -5,7 +5,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 FUZZTIME ?= 1m
 EACH_MODULE := scripts/each-module.sh
 
-.PHONY: test test-newest lint tidy fuzz soak bench dist
+.PHONY: test test-newest lint tidy fuzz soak bench bench-gateway dist
 
 # The race detector allocates, so the tests that count allocations run again without it.
 test:
@@ -40,6 +40,10 @@ soak:
 bench:
 	scripts/install-redis.sh
 	cd benchmarks && go run ./report -chart ../docs/speed.svg
+
+# This needs wrk, nginx, traefik and caddy on the PATH.
+bench-gateway:
+	go test -tags wrk -run '^$$' -bench Wrk ./cmd/penstock/internal/gateway
 
 dist:
 	@set -e; for platform in $(PLATFORMS); do \
