@@ -47,7 +47,7 @@ func (in *inputs) collect(part reflect.Value) {
 	if !part.IsValid() || !part.CanInterface() {
 		return
 	}
-	if e, ok := part.Interface().(core.Expr); ok {
+	if e, ok := reflect.TypeAssert[core.Expr](part); ok {
 		for _, input := range e.Inputs() {
 			in.read[input] = true
 		}
