@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -15,8 +16,12 @@ import (
 
 const multipartType = "multipart/form-data; boundary=b"
 
-func multipartField(name, value string) string {
-	return fmt.Sprintf("--b\r\nContent-Disposition: form-data; name=%q\r\n\r\n%s\r\n--b--\r\n", name, value)
+// multipartForm takes each field's name, and then its value.
+func multipartForm(namesAndValues ...string) (body string) {
+	for field := range slices.Chunk(namesAndValues, 2) {
+		body += fmt.Sprintf("--b\r\nContent-Disposition: form-data; name=%q\r\n\r\n%s\r\n", field[0], field[1])
+	}
+	return body + "--b--\r\n"
 }
 
 var bodyCases = []Case{
@@ -35,7 +40,7 @@ var bodyCases = []Case{
 		w.request("POST /login?email=b@example.org").sending(formType, "email=a@example.org").gets(http.StatusBadRequest)
 		w.request("POST /login?Email=b").sending(jsonType, `{"email":"a"}`).gets(http.StatusBadRequest)
 		post.sending("application/xml", "<email>a@example.org</email>").gets(http.StatusUnsupportedMediaType)
-		post.sending(multipartType, multipartField("email", "a")+multipartField("email", "b")).gets(http.StatusBadRequest)
+		post.sending(multipartType, multipartForm("email", "a", "email", "b")).gets(http.StatusBadRequest)
 
 		post.sending(formType, "email=a@example.org").passes().remaining(4)
 		w.request("POST /login?email=a").sending(jsonType, `{"email":"a","Email":"a"}`).passes().remaining(4)
@@ -195,7 +200,7 @@ func ambiguousLogin(w *world, random *rand.Rand, names, members []string) reques
 	case 9:
 		contentType, r.body = formType, strings.TrimSuffix(object(), "}")+`,"x":"&`+form()+`&"}`
 	case 10:
-		contentType, r.body = multipartType, multipartField(names[0], "bob")
+		contentType, r.body = multipartType, multipartForm(pick(random, names...), "bob", pick(random, names...), pick(random, "ann", "bob"))
 	}
 	other := pick(random, jsonType, formType, multipartType, "text/plain", "application/xml", "application/vnd.api+json", "")
 	switch random.IntN(12) {

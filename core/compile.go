@@ -152,9 +152,12 @@ func compileRoutes(top problem.Place, p *plan.Plan, sources []Route) {
 		route.Text, route.Exempt, route.Inherit = source.Pattern, source.Exempt, source.Inherit
 		route.Pattern = compilePattern(at.In("pattern"), source.Pattern, byShape)
 		route.MaxBody = checkMaxBody(at, source.MaxBody, 0)
+		if source.MaxBody != 0 && source.Policies == nil {
+			route.Inherit = true // it is there for the bound, which must not lift a limit
+		}
 		route.Policies = resolve(at, p, "policies", source.Policies)
-		if source.Exempt && (len(source.Policies) > 0 || source.Inherit || source.Cost.IsSet()) {
-			at.In("exempt").Report("Exempt route with limits", "An exempt route takes no policies, inherit or cost. Remove them, or exempt.")
+		if source.Exempt && (len(source.Policies) > 0 || source.Inherit || source.Cost.IsSet() || source.MaxBody != 0) {
+			at.In("exempt").Report("Exempt route with limits", "An exempt route takes no policies, inherit, cost or max_body. Remove them, or exempt.")
 		} else if source.Cost.IsSet() {
 			compileRouteCost(at.In("cost"), route, source)
 		}

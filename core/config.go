@@ -152,6 +152,7 @@ type Route struct {
 	// Cost overrides that of those of Policies that count over time.
 	Cost Expr
 	// MaxBody, if not 0, takes the place of the config's, here and in narrower routes.
+	// A route that has it and nil Policies keeps those of the broader route.
 	MaxBody int64
 }
 

@@ -73,7 +73,7 @@ func (b *block) decodeRoute() core.Route {
 		Cost:     b.get("cost").quantity(),
 		MaxBody:  b.get("max_body").count(),
 	}
-	if !route.Exempt && !b.has("policies") && !b.failed[b.fieldOf("exempt")] {
+	if !route.Exempt && !b.has("policies") && !b.has("max_body") && !b.failed[b.fieldOf("exempt")] {
 		b.fail("policies", b.at, "Route without policies", "Say what applies here: policies = [policy.name], or exempt = true.")
 	}
 	if b.failed[b.fieldOf("policies")] {

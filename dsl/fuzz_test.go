@@ -43,6 +43,7 @@ var expressionSeeds = []string{
 	`number(user, 0) < 1 || number(user, 0) <= 2 || number(user, 0) > 3 || number(user, 0) >= 4`,
 	`user == "" ? "10" : host == "a" ? 5 : "1"`,
 	`contains([for x in local.list : "${x}!" if x != "b"], user)`, `matches(header("X"), "^a+\\d\"$") || 1 >= 2`,
+	`[bearer, replace(fold(body("email")), "\\+.*@", "@")]`, `length(body("")) + length(query("id")) + length(claim("roles")) + body_size`,
 	`coalesce(cookie(jsonencode({ a = [null, local.list[0]] })), env("P", "x"))`, `local.object.a["b"]`,
 }
 

@@ -2,13 +2,11 @@
 # its place first, so parallel guesses gain nothing.
 
 locals {
-  # Fold the name at least as far as the handler does when it looks it up.
-  account = lower(trim(body("email")))
+  # fold gives one budget to all the spellings that a database may take for one
+  # account: any case or width, with or without accents and invisible characters.
+  account = fold(body("email"))
   failed  = [401, 403]
 }
-
-# A login is small. A larger body gets 413 before it is parsed.
-max_body = 16384
 
 # One address guessing at one account. After a good login the handler may call
 # From(c).Reset("login_pair"), so that typing mistakes do not add up.
@@ -45,4 +43,7 @@ policy "login_account" {
 
 route "POST /auth/login" {
   policies = [policy.login_pair, policy.login_address, policy.login_account]
+
+  # A login is small. A larger body gets 413 before it is parsed.
+  max_body = 16384
 }

@@ -17,7 +17,7 @@ scenario "bans rise, and leave the owner alone" {
   advance { by = "15m" }
 
   request "POST /auth/login" {
-    form    = { email = " Ann@Example.com" }
+    form    = { email = " Ánn@Example.com" }
     handler = 401
     repeat  = 6
     expect  = { allowed = 5, refused = 1, retry_after = "1h" }

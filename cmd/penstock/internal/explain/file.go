@@ -16,6 +16,7 @@ type fileReport struct {
 	Global         []string     `json:"global"`
 	ExemptWhen     string       `json:"exempt_when,omitempty"`
 	TrustedProxies []string     `json:"trusted_proxies"`
+	TrustedHops    int          `json:"trusted_hops,omitempty"`
 	ClientIPHeader string       `json:"client_ip_header"`
 	Policies       []filePolicy `json:"policies"`
 	Routes         []fileRoute  `json:"routes"`
@@ -44,17 +45,19 @@ type fileRoute struct {
 	Exempt   bool     `json:"exempt"`
 	Inherit  bool     `json:"inherit"`
 	Cost     string   `json:"cost,omitempty"`
+	MaxBody  int64    `json:"max_body,omitempty"`
 }
 
 func describeFile(engine *core.Engine) (*fileReport, error) {
 	cfg := engine.Config()
 	r := &fileReport{
 		Enabled: !cfg.Disabled, Global: list(cfg.Global), ExemptWhen: cfg.ExemptWhen.String(), Routes: []fileRoute{},
-		TrustedProxies: list(cfg.TrustedProxies), ClientIPHeader: cmp.Or(cfg.ClientIPHeader, "X-Forwarded-For"),
+		TrustedProxies: list(cfg.TrustedProxies), TrustedHops: cfg.TrustedHops, ClientIPHeader: cmp.Or(cfg.ClientIPHeader, "X-Forwarded-For"),
 	}
 	bound := make(map[string]bool)
 	for _, route := range cfg.Routes {
-		r.Routes = append(r.Routes, fileRoute{route.Pattern, list(route.Policies), route.Exempt, route.Inherit, route.Cost.String()})
+		inherits := route.Inherit || (route.MaxBody > 0 && route.Policies == nil)
+		r.Routes = append(r.Routes, fileRoute{route.Pattern, list(route.Policies), route.Exempt, inherits, route.Cost.String(), route.MaxBody})
 		for _, name := range route.Policies {
 			bound[name] = true
 		}
@@ -115,15 +118,25 @@ func (r *fileReport) print(w io.Writer) error {
 	}
 	out.gap()
 	out.heading("Callers")
-	if len(r.TrustedProxies) == 0 {
-		out.row("ip", "the socket's peer; no proxy is trusted")
-	} else {
-		out.row("ip", fmt.Sprintf("read from %s if the peer is %s, or else the peer", r.ClientIPHeader, strings.Join(r.TrustedProxies, " or ")))
-	}
+	out.row("ip", r.addressWords())
 	if r.ExemptWhen != "" {
 		out.row("exempt", "when "+r.ExemptWhen)
 	}
 	return out.Flush()
+}
+
+func (r *fileReport) addressWords() string {
+	if len(r.TrustedProxies) == 0 && r.TrustedHops == 0 {
+		return "the socket's peer; no proxy is trusted"
+	}
+	words := "read from " + r.ClientIPHeader
+	if r.TrustedHops > 0 {
+		words += fmt.Sprintf(" (entry %d from the right)", r.TrustedHops)
+	}
+	if len(r.TrustedProxies) > 0 {
+		words += " if the peer is " + strings.Join(r.TrustedProxies, " or ") + ", or else the peer"
+	}
+	return words
 }
 
 func whose(key string) string {
@@ -146,6 +159,9 @@ func (r fileRoute) words() string {
 	}
 	if r.Inherit {
 		words += ", and the broader route's policies"
+	}
+	if r.MaxBody > 0 {
+		words += fmt.Sprintf("; reads a body of up to %d bytes", r.MaxBody)
 	}
 	return words
 }

@@ -87,7 +87,7 @@ func describeRequest(engine *core.Engine, file *fileReport, request *scenario.Re
 
 func requestNotes(why core.Explanation, file *fileReport, request *scenario.Request) []string {
 	notes := []string{}
-	if peer, _ := request.Peer(); peer == why.Client && request.Headers.Get(file.ClientIPHeader) != "" {
+	if peer, _ := request.Peer(); peer == why.Client && file.TrustedHops == 0 && request.Headers.Get(file.ClientIPHeader) != "" {
 		notes = append(notes, file.ClientIPHeader+" did not change the address. It is believed only from a peer (--ip) in trusted_proxies.")
 	}
 	switch {
@@ -117,7 +117,7 @@ func describePolicy(why core.PolicyExplanation, file filePolicy, whole core.Expl
 	case why.TierExempt:
 		p.Skipped = "the tier is exempt"
 	case !why.Counted:
-		p.Skipped = "a shadow policy passes over a body that cannot be trusted"
+		p.Skipped = "a shadow policy passes over a request that cannot be read safely"
 	default:
 		p.Counted = true
 		p.charge = &charge{rate(file.source.Algorithm, strconv.FormatInt(why.Limit, 10), why.Refill), why.Limit, why.Refill, why.Cost, []keyPart{}, file.Notes}

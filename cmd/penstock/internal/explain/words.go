@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -63,6 +65,7 @@ func notes(p core.Policy) []string {
 	add(p.Mode == core.Off, "off: counts and refuses nothing")
 	add(p.Mode == core.Shadow, "shadow: counts, but never refuses or delays")
 	add(p.When.IsSet(), "only when %s", p.When)
+	add(p.IPv6Prefix != 0, "counts IPv6 addresses by their /%d", p.IPv6Prefix)
 	add(p.BeforeAuth, "enforced before authentication")
 	add(p.Cost.IsSet(), "a request costs %s", p.Cost)
 	add(p.Estimate.IsSet(), "reserves %s, until the handler settles the real cost", p.Estimate)
@@ -73,6 +76,7 @@ func notes(p core.Policy) []string {
 	add(p.OnStoreError == core.FailAllow, "lets requests through if the store fails")
 	add(p.OnStoreError == core.FailReject, "answers 503 if the store fails")
 	add(p.Reject.Status != 0, "refuses with status %d", p.Reject.Status)
+	add(len(p.Reject.Headers) > 0, "sets %s on a refusal", strings.Join(slices.Sorted(maps.Keys(p.Reject.Headers)), ", "))
 	return notes
 }
 
