@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -30,6 +31,19 @@ func TestFormParsedEarlierIsStillSeen(t *testing.T) {
 	adaptertest.Expect(t, h, "/", "email=ann", http.StatusOK)
 	adaptertest.Expect(t, h, "/", "email=bob", http.StatusOK)
 	adaptertest.Expect(t, h, "/", "email=ann", http.StatusTooManyRequests)
+}
+
+func TestMultipartFormParsedEarlierIsStillSeen(t *testing.T) {
+	h := after(func(r *http.Request) { _ = r.FormValue("csrf") }, Middleware(adaptertest.Engine(t, 1, adaptertest.ByEmail))(silent))
+	for i, email := range []string{"ann", "bob", "ann"} {
+		form := "--b\r\nContent-Disposition: form-data; name=\"email\"\r\n\r\n" + email + "\r\n--b--\r\n"
+		r, w := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(form)), httptest.NewRecorder()
+		r.Header.Set("Content-Type", "multipart/form-data; boundary=b")
+		h.ServeHTTP(w, r)
+		if want := []int{http.StatusOK, http.StatusOK, http.StatusTooManyRequests}[i]; w.Code != want {
+			t.Errorf("request %d, for %s: got %d, want %d", i+1, email, w.Code, want)
+		}
+	}
 }
 
 func TestConsumedBodyIsNotEmpty(t *testing.T) {

@@ -82,6 +82,9 @@ func (x *Exchange[C]) Body(limit int64) ([]byte, error) {
 	if err := body.CheckLength(r.ContentLength, limit); err != nil {
 		return nil, err
 	}
+	if form := parsedMultipart(r); form != nil {
+		return form, nil
+	}
 	length := r.ContentLength
 	if length > 0 && len(r.Header["Content-Length"]) == 0 {
 		length = -1 // a middleware that replaces the body drops the header, but often leaves the field
