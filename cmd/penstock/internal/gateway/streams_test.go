@@ -84,6 +84,17 @@ func TestGRPCPasses(t *testing.T) {
 	equal(t, "it has a pushback", got.lines("Grpc-Retry-Pushback-Ms") != "", true)
 }
 
+func TestAGRPCServiceThatBreaksOffIsUnavailable(t *testing.T) {
+	g := startH2C(t, oneAtATime, "--upstream", serviceH2C(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/grpc")
+		echoLines(w, r)
+		panic(http.ErrAbortHandler)
+	}))
+	got := g.send(http.MethodPost, g.url+"/shop.Orders/Watch", strings.NewReader("message\n"), "Content-Type: application/grpc")
+	equal(t, "the call", fmt.Sprint(got.body, got.trailer.Get("Grpc-Status"), " ", got.err), "message\n14 <nil>")
+	g.awaitUse(0, 0)
+}
+
 func TestH2CUpstreamServesHTTP1Callers(t *testing.T) {
 	upstream := serviceH2C(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto) })
 	g := start(t, perHour(1), "--upstream", strings.Replace(upstream, "http:", "h2c:", 1))

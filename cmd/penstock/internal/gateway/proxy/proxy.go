@@ -104,7 +104,7 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, c *call) {
 	}
 	p.applySettlements(r, response)
 	if err != nil {
-		p.breakOff(r, err)
+		p.breakOff(w, r, err)
 		return
 	}
 	p.applyResets(r, response.Trailer)
@@ -162,10 +162,15 @@ func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
 // breakOff ends an answer that has begun and cannot be completed. It leaves the
 // panic that closes the connection to Front: the limiter would count one as a 500,
 // and a caller could take back a failed login by leaving before its end.
-func (p *Proxy) breakOff(r *http.Request, err error) {
-	callOf(r).broken = true
-	if r.Context().Err() == nil {
+func (p *Proxy) breakOff(w http.ResponseWriter, r *http.Request, err error) {
+	c, callerLeft := callOf(r), r.Context().Err() != nil
+	if !callerLeft {
 		p.logFailure(r, err)
+	}
+	if c.grpc && !callerLeft {
+		sendTrailers(w, grpcUnavailable())
+	} else {
+		c.broken = true
 	}
 }
 
