@@ -3,7 +3,6 @@ package core
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/core/internal/decide"
@@ -79,10 +78,9 @@ func (e *Engine) Budget(policy string, caller Caller) (*Budget, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts := publicKey(found.Key.KeyParts(given, found.IPv6Prefix))
-	byAddress := slices.ContainsFunc(parts, func(part KeyPart) bool { return part.Source == expr.IP.String() })
-	if byAddress && !given.HasAddress() {
-		return nil, fmt.Errorf("penstock: policy %q counts by %s, and by ip where a part is empty: give the values for it", policy, found.Key)
+	parts := found.Key.KeyParts(given, found.IPv6Prefix)
+	if err := given.CheckKey(found.Policy, parts); err != nil {
+		return nil, err
 	}
 	tier := found.TierFor(given)
 	key := found.Key.AppendKey(nil, given, found.IPv6Prefix)
@@ -90,7 +88,7 @@ func (e *Engine) Budget(policy string, caller Caller) (*Budget, error) {
 	if err := given.Err(); err != nil {
 		return nil, err
 	}
-	return &Budget{decider: e.decider, charge: charge, key: parts}, nil
+	return &Budget{decider: e.decider, charge: charge, key: publicKey(parts)}, nil
 }
 
 func limiterBudget(d *decide.Decider, policy *decide.Policy, key string) *Budget {

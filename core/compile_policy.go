@@ -80,6 +80,8 @@ func compileQueue(at problem.Place, source Queue) plan.Queue {
 		Limit:       checkNumber(at.In("limit"), source.Limit, 0, plan.MaxLimit),
 		NewestFirst: checkChoice(at.In("order"), source.Order, OldestFirst, NewestFirst) == NewestFirst,
 		Timeout:     time.Duration(checkDuration(at.In("timeout"), cmp.Or(source.Timeout, time.Minute))),
+
+		DefaultTimeout: source.Timeout == 0,
 	}
 }
 

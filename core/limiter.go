@@ -3,7 +3,6 @@ package core
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/penstock-go/penstock/core/internal/decide"
@@ -12,8 +11,8 @@ import (
 )
 
 // Limiter applies one policy to anything that is not an HTTP request: jobs,
-// messages, outgoing calls. Its keys are apart from those of requests. It knows
-// no tier, condition or key expression, and is safe for concurrent use.
+// messages, outgoing calls. Its keys are apart from those of requests. It knows no
+// tier, condition or key expression, as Engine.Acquire does. It is safe for concurrent use.
 //
 // It follows reloads and renamings. If a reload removes its policy, it goes on with the last that it had.
 type Limiter struct {
@@ -112,10 +111,7 @@ func (l *Limiter) wait(ctx context.Context, lease *Lease, key string, n int64) e
 
 func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64, mayQueue bool) {
 	d := l.engine.decider
-	lease.decider, lease.err = d, ctx.Err()
-	if lease.err == nil && n < 1 {
-		lease.err = fmt.Errorf("penstock: cannot take %d permits: ask for at least 1", n)
-	}
+	lease.decider, lease.err = d, checkAsk(ctx, n)
 	if lease.err != nil {
 		return
 	}
@@ -123,7 +119,7 @@ func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64
 	for {
 		current, c := l.current(), &lease.charge[0]
 		c.Policy, c.Tier, c.Limit, c.Cost = current.policy, &current.policy.Base, current.limit, n
-		c.Hash = d.HashLimiterKey(key)
+		c.Hash, c.NeedsReset = d.HashLimiterKey(key), true
 		if c.Policy.Idle {
 			return
 		}

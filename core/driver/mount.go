@@ -42,6 +42,8 @@ type MountConfig struct {
 	Identity bool
 	// Admission gives every request an Admission, not only those whose policies need one.
 	Admission bool
+	// Outgoing says that the requests are the program's own. In a queue they wait out a block, and have no default timeout.
+	Outgoing bool
 }
 
 // Mount decides the requests that reach one middleware. It is safe for concurrent use.
@@ -63,6 +65,9 @@ func NewMount(engine *core.Engine, config MountConfig) (*Mount, error) {
 	m.reading, err = m.engine.AddMount(plan.Mount{BeforeAuth: config.BeforeAuth, Require: config.Require, Identity: config.Identity})
 	if err != nil {
 		return nil, err
+	}
+	if config.Outgoing {
+		m.reading.Patience = decide.AsOutgoingCall
 	}
 	m.places = placesOf(m.engine)
 	m.SetPlaces(1)

@@ -9,7 +9,7 @@ import (
 )
 
 // Charge is what one request asks of one policy, and then that policy's answer.
-// The caller fills in the fields from Policy to Preflight.
+// The caller fills in the fields from Policy to Patience.
 type Charge struct {
 	Policy *Policy
 	Tier   *plan.Tier
@@ -20,6 +20,9 @@ type Charge struct {
 	// Preflight says that the request looks like a CORS preflight, and that the budget is the
 	// one kept for those. The cost is a reservation, given back if it is answered as one.
 	Preflight bool
+	// NeedsReset asks for the time until the whole limit is back, whatever the quota headers need.
+	NeedsReset bool
+	Patience   Patience
 
 	// Used is the budget's use after the decision, debt included.
 	Used int64
@@ -91,7 +94,7 @@ func (c *Charge) Shortfall() Reason {
 	switch {
 	case c.Cost > c.Limit:
 		return NeverFits
-	case c.banLeft > 0:
+	case c.banLeft > 0 && !c.waitsOutBlock():
 		return Banned
 	}
 	return LimitReached
@@ -103,6 +106,9 @@ func (c *Charge) prepare(step *keytable.Step, verb store.Verb) {
 	step.Verb, step.Rule, step.Key = verb, &c.Tier.Rule, c.Key
 	step.Limit, step.Cost = c.Limit, c.Cost
 	step.Horizon, step.Shadow = policy.Horizon, policy.Shadow
+	if c.NeedsReset {
+		step.Horizon = store.UntilFull
+	}
 	// Under count_status a permit counts towards a ban only once its response has.
 	step.Provisional = policy.CountStatus != nil && policy.HasBans()
 	step.Table, step.Hash, step.Overflow = policy.counters.table, c.Hash, c.overflow

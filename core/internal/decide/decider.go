@@ -11,6 +11,7 @@ package decide
 import (
 	"context"
 	"hash/maphash"
+	"sync"
 	"sync/atomic"
 
 	"github.com/penstock-go/penstock/core/internal/algorithm"
@@ -32,6 +33,7 @@ type Decider struct {
 	health  storeHealth
 	room    *queue.Room
 	closed  atomic.Bool
+	pausing sync.Mutex
 
 	// Each kind of key is hashed with a secret of its own, so that a caller can
 	// neither aim at another's budget nor reach one of another kind.

@@ -61,6 +61,31 @@ func Culprit(charges []Charge) *Charge {
 	return culprit
 }
 
+// Tightest returns the Culprit, or else the charge with least left, or nil. A policy
+// that counts over time comes before concurrency, and one that is enforced before a shadow.
+func Tightest(charges []Charge) *Charge {
+	if culprit := Culprit(charges); culprit != nil {
+		return culprit
+	}
+	var tightest *Charge
+	for i := range charges {
+		if c := &charges[i]; tightest == nil || c.tighterThan(tightest) {
+			tightest = c
+		}
+	}
+	return tightest
+}
+
+func (c *Charge) tighterThan(other *Charge) bool {
+	switch {
+	case c.Policy.Shadow != other.Policy.Shadow:
+		return other.Policy.Shadow
+	case c.Policy.CountsOverTime() != other.Policy.CountsOverTime():
+		return c.Policy.CountsOverTime()
+	}
+	return c.Remaining() < other.Remaining()
+}
+
 // RetryAfter is the wait after which a refused request would pass, if nobody else came.
 // It is 0, and possible is false, if the request can never fit.
 func RetryAfter(charges []Charge) (wait time.Duration, possible bool) {

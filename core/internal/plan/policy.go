@@ -84,6 +84,8 @@ type Queue struct {
 	Limit       int64
 	NewestFirst bool
 	Timeout     time.Duration
+	// DefaultTimeout says that the config sets none.
+	DefaultTimeout bool
 }
 
 // StoreErrorMode says what a policy does while the store fails.

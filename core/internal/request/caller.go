@@ -35,15 +35,27 @@ func NewGiven(caller Caller, policy *plan.Policy) (*Given, error) {
 	inputs := slices.Concat(policy.Inputs())
 	values := make(map[string]string, len(caller.Values))
 	for _, name := range slices.Sorted(maps.Keys(caller.Values)) {
-		i := slices.Index(inputs, name)
-		if i < 0 {
-			i = slices.IndexFunc(inputs, func(input string) bool { return strings.EqualFold(input, name) })
-		}
-		if i < 0 {
+		input, found := findInput(inputs, name)
+		if !found {
 			return nil, fmt.Errorf("penstock: policy %q does not read %s, but %s", policy.Name, name, strings.Join(inputs, ", "))
 		}
-		values[inputs[i]] = caller.Values[name]
+		values[input] = caller.Values[name]
 	}
+	return newGiven(caller, values)
+}
+
+// findInput prefers the exact spelling, and otherwise ignores case.
+func findInput(inputs []string, name string) (input string, found bool) {
+	if slices.Contains(inputs, name) {
+		return name, true
+	}
+	if i := slices.IndexFunc(inputs, func(input string) bool { return strings.EqualFold(input, name) }); i >= 0 {
+		return inputs[i], true
+	}
+	return "", false
+}
+
+func newGiven(caller Caller, values map[string]string) (*Given, error) {
 	caller.Values = values
 	if caller.IP == "" {
 		caller.IP = values[expr.IP.String()]
@@ -59,8 +71,14 @@ func NewGiven(caller Caller, policy *plan.Policy) (*Given, error) {
 	return given, nil
 }
 
-// HasAddress reports whether an address was given, or "unix".
-func (g *Given) HasAddress() bool { return g.caller.IP != "" }
+// CheckKey returns an error if a key with these parts needs an address, and none was given.
+func (g *Given) CheckKey(policy *plan.Policy, parts []expr.KeyPart) error {
+	byAddress := slices.ContainsFunc(parts, func(part expr.KeyPart) bool { return part.Source == expr.IP.String() })
+	if byAddress && g.caller.IP == "" {
+		return fmt.Errorf("penstock: policy %q counts by %s, and by ip where a part is empty: give the values for it", policy.Name, policy.Key)
+	}
+	return nil
+}
 
 // Err is not nil if an expression has met a claim that cannot be read.
 func (g *Given) Err() error { return g.err }

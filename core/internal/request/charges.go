@@ -97,6 +97,7 @@ func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 	c := &charges.All[last]
 	*c = decide.Charge{}
 	c.Policy, c.Tier, c.Limit, c.Cost = policy, tier, limit, cost
+	c.Patience = r.mount.Patience
 	if r.LooksLikePreflight() && !policy.CountsPreflights {
 		r.chargeAsPreflight(c, b.Cost.Computed == nil)
 	}

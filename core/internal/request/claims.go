@@ -23,7 +23,12 @@ func UserOf(claims map[string]any) (user, claim string, err error) {
 }
 
 // Claim returns a claim as the program gave it, or nil.
-func (r *Reader) Claim(name string) any { return findClaim(r.who().Claims, name) }
+func (r *Reader) Claim(name string) any {
+	if r.given != nil {
+		return r.given.Claim(name)
+	}
+	return findClaim(r.who().Claims, name)
+}
 
 func (r *Reader) claimText(name string) string {
 	text, err := scalar.Read(r.Claim(name))

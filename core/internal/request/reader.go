@@ -15,6 +15,8 @@ type Mount struct {
 	Decider *decide.Decider
 	// Hints is nil if mistakes of set-up are not to be logged.
 	Hints *Hints
+	// Patience is that of the mount's charges.
+	Patience decide.Patience
 }
 
 // identifies reports whether the mount may ask who is calling.
@@ -40,6 +42,8 @@ type Reader struct {
 	// keys holds the bytes of the keys that the store will need.
 	keys []byte
 
+	// given is nil for a request. For a job it has the values.
+	given *Given
 	// route is the one whose parameters expressions see. It is nil for a global policy.
 	route *plan.Route
 	// inKey says that the expression being read is a key.

@@ -17,6 +17,9 @@ import (
 
 // Read returns the text of one source, or "".
 func (r *Reader) Read(source *expr.Node) string {
+	if r.given != nil {
+		return r.given.Read(source)
+	}
 	switch name := source.Name; source.Op {
 	case expr.User:
 		return r.user()

@@ -1,0 +1,30 @@
+package driver
+
+import (
+	"errors"
+	"time"
+
+	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/internal/decide"
+)
+
+// This file is for a mount that paces the program's own calls, and so has no response to write.
+
+// Err says why a request was Refused or has Failed. It is a *core.RefusedError, a
+// core.ErrStoreUnavailable, the error of Wait's context, or tells what cannot be read.
+func (x *Exchange) Err() error {
+	switch {
+	case x.decision.Outcome == decide.Refused:
+		rejection := x.Rejection()
+		return &core.RefusedError{Policy: rejection.Policy, Reason: rejection.Reason, RetryAfter: rejection.RetryAfter}
+	case x.reader.Err() != nil:
+		return errors.New("penstock: " + x.reader.Err().Detail)
+	}
+	return x.decision.Err
+}
+
+// Pause holds up everyone who uses a budget that an Admitted request was charged to, on every
+// instance. It shortens no pause or block that was there first.
+func (x *Exchange) Pause(d time.Duration) {
+	x.mount.reading.Decider.Pause(x.charges.Current(), d.Truncate(time.Microsecond))
+}
