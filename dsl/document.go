@@ -122,7 +122,7 @@ func decode(path string, sources []source, check func(core.Config) error) (*Docu
 	doc := &Document{path: path, report: new(syntax.Report), spots: make(map[string]spot), failed: make(map[string]bool)}
 	bodies := make([]*hclsyntax.Body, len(sources))
 	for i, s := range sources {
-		bodies[i] = doc.report.Parse(s.text, s.name)
+		bodies[i] = doc.report.ParsePolicies(s.text, s.name)
 	}
 	if slices.Contains(bodies, nil) {
 		return nil, doc.report.Diagnostics()

@@ -125,7 +125,7 @@ func (e *evaluator) dispatch(node hclsyntax.Expression) value {
 	case *hclsyntax.TemplateExpr:
 		return e.template(node)
 	case *hclsyntax.TupleConsExpr:
-		return listValue(e.evalAll(node.Exprs))
+		return e.list(node)
 	case *hclsyntax.ObjectConsExpr:
 		return e.object(node)
 	case *hclsyntax.ObjectConsKeyExpr:
@@ -263,7 +263,7 @@ func (e *evaluator) loop(node *hclsyntax.ForExpr) value {
 	outer, faults := e.scope, e.faults
 	defer func() { e.scope = outer }()
 	var items []value
-	for _, item := range collection.items {
+	for item := range collection.items.all {
 		e.scope.variables = &variable{node.ValVar, item, outer.variables}
 		keep := boolValue(true)
 		if node.CondExpr != nil {

@@ -148,7 +148,7 @@ func each[T any](f field, read func(field) T) []T {
 	if !f.isSet() {
 		return nil
 	}
-	items := f.asList().items
+	items := f.asList().items.slice()
 	all := make([]T, len(items))
 	for i, item := range items {
 		if !f.at.Overlaps(item.at) && !f.in.spend(f.at, stepWeight) { // it is a local's

@@ -173,7 +173,10 @@ func blame(message string, args []value, whole hcl.Range) hcl.Range {
 		}
 	}
 	for _, arg := range args {
-		for _, item := range arg.items {
+		if arg.kind != list {
+			continue
+		}
+		for item := range arg.items.all {
 			if item.kind == text && strings.HasPrefix(message, strconv.Quote(item.text)) {
 				return item.at
 			}

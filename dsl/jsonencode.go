@@ -62,7 +62,7 @@ func (e *evaluator) encode(to *joiner, v value) (ok bool) {
 		to.pending.WriteString("null")
 	case v.kind == list:
 		to.pending.WriteByte('[')
-		for i, item := range v.items {
+		for i, item := range v.items.slice() {
 			if i > 0 {
 				to.pending.WriteByte(',')
 			}

@@ -157,8 +157,8 @@ func (e *evaluator) index(v, key value) value {
 		return e.unavailable(key.at, "Unknown name", "The object has no %q.%s", key.text, suggest(e, key.text, v.members, " Add it, or use one that it has."))
 	case v.kind != list:
 		return e.mistake(key.at, "Wrong type", `Only lists and objects have parts, and this is %s. For a part of a claim or a body, write claim("a.b").`, v.describe())
-	case position.kind == number && position.number >= 0 && position.number < float64(len(v.items)) && !strings.Contains(position.text, "."):
-		return v.items[int(position.number)]
+	case position.kind == number && position.number >= 0 && position.number < float64(v.items.count) && !strings.Contains(position.text, "."):
+		return v.items.slice()[int(position.number)]
 	}
-	return e.unavailable(key.at, "Invalid index", "The list has %d items. Give a whole number below that, counting from 0.", len(v.items))
+	return e.unavailable(key.at, "Invalid index", "The list has %d items. Give a whole number below that, counting from 0.", v.items.count)
 }

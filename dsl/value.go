@@ -36,7 +36,7 @@ type value struct {
 	// written is a number as it was typed, unless it was computed.
 	written string
 	fromEnv bool
-	items   []value
+	items   *items
 	members map[string]value
 	expr    core.Expr
 	// numeric is expr for where a number is wanted, if that chooses between texts such as "100".
@@ -51,10 +51,6 @@ func boolValue(truth bool) value { return value{kind: boolean, text: strconv.For
 
 func numberValue(n float64) value {
 	return value{kind: number, number: n, text: strconv.FormatFloat(n, 'f', -1, 64)}
-}
-
-func listValue(items []value) value {
-	return value{kind: list, items: items, parts: sizeOf(items)}
 }
 
 func (v value) truth() bool { return v.text == "true" }
@@ -139,8 +135,8 @@ func (v value) asList() value {
 	if v.kind == text && v.fromEnv {
 		items = nil
 		for item := range strings.SplitSeq(v.text, ",") {
-			if item = strings.TrimSpace(item); item != "" {
-				items = append(items, value{kind: text, text: item, at: v.at})
+			if trimmed := strings.TrimSpace(item); trimmed != "" {
+				items = append(items, value{kind: text, text: trimmed, at: v.at})
 			}
 		}
 	}
@@ -162,12 +158,13 @@ func (v value) toExpr() (core.Expr, value) {
 		}
 		return core.Float(v.number), v
 	case list:
-		items := make([]core.Expr, len(v.items))
-		for i, item := range v.items {
-			var culprit value
-			if items[i], culprit = item.toExpr(); !items[i].IsSet() {
+		items := make([]core.Expr, 0, v.items.count)
+		for item := range v.items.all {
+			expr, culprit := item.toExpr()
+			if !expr.IsSet() {
 				return core.Expr{}, culprit
 			}
+			items = append(items, expr)
 		}
 		return core.List(items...), v
 	}

@@ -37,9 +37,7 @@ func NumberConstant(number float64) *Node {
 
 // IntConstant is a fixed whole number, whose text keeps every digit.
 func IntConstant(number int64) *Node {
-	n := NumberConstant(float64(number))
-	n.Name = strconv.FormatInt(number, 10)
-	return n
+	return &Node{Op: Constant, Type: Number, Name: strconv.FormatInt(number, 10), number: float64(number), size: 1}
 }
 
 // Shared is the key that all callers have.

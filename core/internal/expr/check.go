@@ -142,7 +142,7 @@ func (n *Node) checkContains() error {
 		return fmt.Errorf("contains looks for one value, but %s is %s", value, value.Type)
 	}
 	if list.IsConstant() {
-		n.set = make(map[string]struct{}, len(list.Args))
+		n.set = make(map[string]struct{})
 		for _, item := range list.Args {
 			if err := possibleValue(value, item); err != nil {
 				return err

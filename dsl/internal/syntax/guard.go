@@ -20,10 +20,13 @@ type guard struct {
 	report   *Report
 	filename string
 	text     []byte // ends in "\n"
-	at       int
-	frames   []frame
-	depth    int
-	failed   bool
+	// hidesLists has long lists taken out of text.
+	hidesLists bool
+
+	at     int
+	frames []frame
+	depth  int
+	failed bool
 }
 
 // frame is an open bracket, quoted text or heredoc; the first is the file.
@@ -148,6 +151,9 @@ func (g *guard) stepCode() {
 		if c == '[' && g.top().indexed {
 			g.operator(tightest, 0)
 		}
+		if c == '[' && g.hidesLists {
+			hideLongList(g.text, g.at)
+		}
 		g.open(")]}"[strings.IndexByte("([{", c)], 1)
 	case c == ')' || c == ']' || c == '}':
 		g.closeBracket(c)
@@ -199,7 +205,8 @@ func (g *guard) openHeredoc() {
 func (g *guard) stepText(top *frame) {
 	c := g.text[g.at]
 	if c == '\n' || c == '$' || c == '%' {
-		if top.pieces++; top.pieces > maxPieces {
+		top.pieces++
+		if top.pieces > maxPieces {
 			g.fail(top.start, "Text too long", fmt.Sprintf(`A text may have at most %d lines, "$" and "%%" in all.`, maxPieces))
 		}
 	}

@@ -33,30 +33,36 @@ func ReadFile(path string) ([]byte, error) {
 // Parse returns the body of a file, or nil if its mistakes leave none worth
 // reading. A body may come with mistakes too: see Failed.
 func (r *Report) Parse(src []byte, filename string) *hclsyntax.Body {
-	body, _ := r.parse(src, filename)
+	body, _ := r.parse(src, guard{filename: filename})
+	return body
+}
+
+// ParsePolicies is Parse, except that a long list comes out empty: its items are to be read with Literals.
+func (r *Report) ParsePolicies(src []byte, filename string) *hclsyntax.Body {
+	body, _ := r.parse(src, guard{filename: filename, hidesLists: true})
 	return body
 }
 
 // Format returns a file in the canonical layout, or the Diagnostics of its syntax.
 func Format(src []byte, filename string) ([]byte, error) {
 	var r Report
-	_, text := r.parse(src, filename)
+	_, text := r.parse(src, guard{filename: filename})
 	if r.Failed() {
 		return nil, r.Diagnostics()
 	}
 	return hclwrite.Format(text), nil
 }
 
-func (r *Report) parse(src []byte, filename string) (*hclsyntax.Body, []byte) {
-	text := r.decode(src, filename)
+func (r *Report) parse(src []byte, g guard) (*hclsyntax.Body, []byte) {
+	text := r.decode(src, g.filename)
 	if text == nil {
 		return nil, nil
 	}
-	g := guard{report: r, filename: filename, text: slices.Clone(text)}
+	g.report, g.text = r, slices.Clone(text)
 	if !g.run() {
 		return nil, nil
 	}
-	file, diags := hclsyntax.ParseConfig(g.text, filename, hcl.InitialPos)
+	file, diags := hclsyntax.ParseConfig(g.text, g.filename, hcl.InitialPos)
 	r.AddHCL(diags)
 	// After any other error parts of the body are missing, and would be reported as such.
 	if slices.ContainsFunc(diags, func(d *hcl.Diagnostic) bool { return d.Summary != "Attribute redefined" }) {
