@@ -117,14 +117,18 @@ func echoServer(t traffic, middleware ...echo.MiddlewareFunc) server {
 	return serveHTTP(e, t)
 }
 
-// fiberServer serves every caller on one RequestCtx, as a connection's requests are.
 func fiberServer(t traffic, middleware ...fiber.Handler) server {
 	app := fiber.New()
 	for _, m := range middleware {
 		app.Use(m)
 	}
 	eachRoute(func(path string) { app.Get(path, func(*fiber.Ctx) error { return nil }) })
-	handler, ctx := app.Handler(), new(fasthttp.RequestCtx)
+	return serveFastHTTP(app.Handler(), t)
+}
+
+// serveFastHTTP serves every caller on one RequestCtx, as a connection's requests are.
+func serveFastHTTP(handler fasthttp.RequestHandler, t traffic) server {
+	ctx := new(fasthttp.RequestCtx)
 	ctx.Init(new(fasthttp.Request), nil, nil)
 	type prepared struct {
 		uri     string

@@ -97,15 +97,18 @@ var echoContenders = []contender{
 	}},
 }
 
-// Fiber's own limiter writes quota headers only when it admits.
+// headersLikeFiber follows fiber's own limiter, which writes quota headers only when it admits.
+func headersLikeFiber(limit int) core.HeaderDialect {
+	if limit == plenty {
+		return core.XRateLimit
+	}
+	return core.NoHeaders
+}
+
 var fiberContenders = []contender{
 	{"none", func(_ *testing.B, t traffic, _ int) server { return fiberServer(t) }},
 	{"penstock", func(b *testing.B, t traffic, limit int) server {
-		headers := core.XRateLimit
-		if limit != plenty {
-			headers = core.NoHeaders
-		}
-		return fiberServer(t, fiberlimit.Middleware(serviceEngine(b, limit, headers)))
+		return fiberServer(t, fiberlimit.Middleware(serviceEngine(b, limit, headersLikeFiber(limit))))
 	}},
 	{"built_in", func(_ *testing.B, t traffic, limit int) server {
 		return fiberServer(t, fiberpeer.New(fiberpeer.Config{Max: limit, Expiration: time.Hour}))
@@ -117,7 +120,10 @@ func compareMiddleware(b *testing.B, limit, status int) {
 	for _, framework := range []struct {
 		name       string
 		contenders []contender
-	}{{"net_http", stdlibContenders()}, {"gin", ginContenders}, {"echo", echoContenders}, {"fiber", fiberContenders}} {
+	}{
+		{"net_http", stdlibContenders()}, {"gin", ginContenders},
+		{"echo", echoContenders}, {"echo5", echo5Contenders}, {"fiber", fiberContenders}, {"fiber3", fiber3Contenders},
+	} {
 		for _, c := range framework.contenders {
 			want := status
 			if c.name == "none" {

@@ -1,0 +1,56 @@
+package benchmarks
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/gofiber/fiber/v3"
+	fiberpeer "github.com/gofiber/fiber/v3/middleware/limiter"
+	"github.com/labstack/echo/v5"
+	echopeer "github.com/labstack/echo/v5/middleware"
+
+	echolimit "github.com/penstock-go/penstock/adapters/echo5"
+	fiberlimit "github.com/penstock-go/penstock/adapters/fiber3"
+	"github.com/penstock-go/penstock/core"
+)
+
+// This file has echo v5 and fiber v3, whose packages have the names of the older versions.
+
+func echo5Server(t traffic, middleware ...echo.MiddlewareFunc) server {
+	e := echo.New()
+	e.Use(middleware...)
+	eachRoute(func(path string) { e.GET(path, func(c *echo.Context) error { return c.NoContent(http.StatusOK) }) })
+	return serveHTTP(e, t)
+}
+
+func fiber3Server(t traffic, middleware ...fiber.Handler) server {
+	app := fiber.New()
+	for _, m := range middleware {
+		app.Use(m)
+	}
+	eachRoute(func(path string) { app.Get(path, func(fiber.Ctx) error { return nil }) })
+	return serveFastHTTP(app.Handler(), t)
+}
+
+// In v5, echo's own limiter writes quota headers.
+var echo5Contenders = []contender{
+	{"none", func(_ *testing.B, t traffic, _ int) server { return echo5Server(t) }},
+	{"penstock", func(b *testing.B, t traffic, limit int) server {
+		return echo5Server(t, echolimit.Middleware(serviceEngine(b, limit, core.XRateLimit)))
+	}},
+	{"built_in", func(_ *testing.B, t traffic, limit int) server {
+		config := echopeer.RateLimiterMemoryStoreConfig{Rate: float64(limit) / 3600, Burst: limit, ExpiresIn: time.Hour}
+		return echo5Server(t, echopeer.RateLimiter(echopeer.NewRateLimiterMemoryStoreWithConfig(config)))
+	}},
+}
+
+var fiber3Contenders = []contender{
+	{"none", func(_ *testing.B, t traffic, _ int) server { return fiber3Server(t) }},
+	{"penstock", func(b *testing.B, t traffic, limit int) server {
+		return fiber3Server(t, fiberlimit.Middleware(serviceEngine(b, limit, headersLikeFiber(limit))))
+	}},
+	{"built_in", func(_ *testing.B, t traffic, limit int) server {
+		return fiber3Server(t, fiberpeer.New(fiberpeer.Config{Max: limit, Expiration: time.Hour}))
+	}},
+}
