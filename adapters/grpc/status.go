@@ -3,7 +3,6 @@ package grpclimit
 import (
 	"context"
 	"encoding/base64"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -46,24 +45,6 @@ func refusal(x *driver.Exchange) error {
 	return status.Error(codes.Internal, "penstock: the refusal has no status")
 }
 
-// httpStatuses are those that google/rpc/code.proto gives. Any other code is a 500.
-var httpStatuses = map[codes.Code]int{
-	codes.OK:                 http.StatusOK,
-	codes.Canceled:           499,
-	codes.InvalidArgument:    http.StatusBadRequest,
-	codes.DeadlineExceeded:   http.StatusGatewayTimeout,
-	codes.NotFound:           http.StatusNotFound,
-	codes.AlreadyExists:      http.StatusConflict,
-	codes.PermissionDenied:   http.StatusForbidden,
-	codes.ResourceExhausted:  http.StatusTooManyRequests,
-	codes.FailedPrecondition: http.StatusBadRequest,
-	codes.Aborted:            http.StatusConflict,
-	codes.OutOfRange:         http.StatusBadRequest,
-	codes.Unimplemented:      http.StatusNotImplemented,
-	codes.Unavailable:        http.StatusServiceUnavailable,
-	codes.Unauthenticated:    http.StatusUnauthorized,
-}
-
 // httpStatus is what count_status sees of a handler's result. A call that fails
 // after its client has left has none, so that leaving cannot take back a reservation.
 func httpStatus(ctx context.Context, err error) int {
@@ -74,8 +55,5 @@ func httpStatus(ctx context.Context, err error) int {
 	if !ok {
 		result = status.FromContextError(err) // as the server does
 	}
-	if known, ok := httpStatuses[result.Code()]; ok {
-		return known
-	}
-	return http.StatusInternalServerError
+	return driver.StatusOfGRPC(int(result.Code()))
 }

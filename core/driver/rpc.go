@@ -1,6 +1,8 @@
 package driver
 
 import (
+	"net/http"
+
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/internal/reply"
 )
@@ -28,4 +30,30 @@ func (x *Exchange) rpcStatus(outcome Outcome) reply.RPCStatus {
 		return x.reply.RPCRefusal(x.charges.Current())
 	}
 	return x.reply.RPCFailure()
+}
+
+// grpcStatuses has the HTTP status of each gRPC code, as google/rpc/code.proto gives them.
+var grpcStatuses = map[int]int{
+	0:  http.StatusOK,
+	1:  reply.StatusClientClosed,  // CANCELLED
+	3:  http.StatusBadRequest,     // INVALID_ARGUMENT
+	4:  http.StatusGatewayTimeout, // DEADLINE_EXCEEDED
+	5:  http.StatusNotFound,
+	6:  http.StatusConflict,        // ALREADY_EXISTS
+	7:  http.StatusForbidden,       // PERMISSION_DENIED
+	8:  http.StatusTooManyRequests, // RESOURCE_EXHAUSTED
+	9:  http.StatusBadRequest,      // FAILED_PRECONDITION
+	10: http.StatusConflict,        // ABORTED
+	11: http.StatusBadRequest,      // OUT_OF_RANGE
+	12: http.StatusNotImplemented,
+	14: http.StatusServiceUnavailable,
+	16: http.StatusUnauthorized, // UNAUTHENTICATED
+}
+
+// StatusOfGRPC is the HTTP status that count_status sees for a gRPC code.
+func StatusOfGRPC(code int) int {
+	if status, known := grpcStatuses[code]; known {
+		return status
+	}
+	return http.StatusInternalServerError
 }

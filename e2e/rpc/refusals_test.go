@@ -49,6 +49,15 @@ policy "paced" {
   period    = "300ms"
 }
 
+policy "lockout" {
+  algorithm    = "fixed_window"
+  limit        = 2
+  window       = "1h"
+  key          = header("X-Caller")
+  count_status = [401]
+}
+
+route "/shop.Accounts/Login" { policies = [policy.lockout] }
 route "/shop.Orders/*" { policies = [policy.orders] }
 route "/shop.Paced/*" { policies = [policy.paced] }
 `
@@ -57,6 +66,7 @@ const (
 	place = "/shop.Orders/Place"
 	watch = "/shop.Orders/Watch"
 	paced = "/shop.Paced/Place"
+	login = "/shop.Accounts/Login"
 )
 
 type (
@@ -74,6 +84,12 @@ func service() http.Handler {
 	mux.Handle(paced, connect.NewUnaryHandler(paced, answer))
 	mux.Handle(watch, connect.NewServerStreamHandler(watch, func(_ context.Context, _ *request, s *connect.ServerStream[empty]) error {
 		return s.Send(new(empty))
+	}))
+	mux.Handle(login, connect.NewUnaryHandler(login, func(ctx context.Context, r *request) (*connect.Response[empty], error) {
+		if r.Header().Get("X-Password") != "right" {
+			return nil, connect.NewError(connect.CodeUnauthenticated, errors.New("wrong password"))
+		}
+		return answer(ctx, r)
 	}))
 	return mux
 }
@@ -176,6 +192,9 @@ func testOverHTTP2(t *testing.T, url string) {
 	testConnectClient(t, "gRPC by connect-go", client, url, connect.WithGRPC())
 	testConnectClient(t, "Connect over HTTP2", client, url)
 
+	for name, protocol := range map[string]connect.ClientOption{"gRPC": connect.WithGRPC(), "gRPC-Web": connect.WithGRPCWeb(), "Connect": connect.WithProtoJSON()} {
+		t.Run(name+"/lockout", func(t *testing.T) { testLockout(t, connect.NewClient[empty, empty](client, url+login, protocol)) })
+	}
 	t.Run("grpc-go", func(t *testing.T) {
 		conn := dial(t, url)
 		ctx := metadata.AppendToOutgoingContext(t.Context(), "x-caller", t.Name())
@@ -192,6 +211,22 @@ func testOverHTTP2(t *testing.T, url string) {
 			check(t, conn.Invoke(t.Context(), paced, new(empty), new(empty)))
 		}
 	})
+}
+
+func testLockout(t *testing.T, client *connect.Client[empty, empty]) {
+	var results []string
+	for _, password := range []string{"right", "right", "right", "wrong", "right", "wrong", "right"} {
+		r := requestFrom(t.Name())
+		r.Header().Set("X-Password", password)
+		result := "ok"
+		if _, err := client.CallUnary(t.Context(), r); err != nil {
+			result = connect.CodeOf(err).String()
+		}
+		results = append(results, result)
+	}
+	if got := strings.Join(results, " "); got != "ok ok ok unauthenticated ok unauthenticated resource_exhausted" {
+		t.Error(got)
+	}
 }
 
 func dial(t *testing.T, url string, options ...grpc.DialOption) *grpc.ClientConn {

@@ -25,10 +25,13 @@ type Hold struct {
 	// Driver is the engine's hold.
 	Driver *driver.Hold
 
-	// header is the response's. It is kept only for a preflight.
+	// header is the response's. It is kept only for a preflight, or if the status matters.
 	header http.Header
 	// allowsOrigin and hasBody tell whether a preflight was answered as one.
 	allowsOrigin, hasBody atomic.Bool
+
+	// awaitsGRPC says that the response is gRPC's, and has had neither a code nor a message yet.
+	awaitsGRPC atomic.Bool
 
 	returned bool
 	hijacked atomic.Bool
@@ -43,22 +46,39 @@ type Hold struct {
 // Init readies a zero Hold to follow the response that is written to w.
 func (h *Hold) Init(held *driver.Hold, w http.ResponseWriter) {
 	h.Driver = held
-	if held.IsPreflight() {
+	if held.IsPreflight() || held.NeedsStatus() {
 		h.header = w.Header()
 	}
 }
 
 // Wrote notes that n bytes of the body have been written.
 func (h *Hold) Wrote(n int) {
-	if h.header != nil && n > 0 {
-		h.hasBody.Store(true)
+	if h.header == nil || n <= 0 {
+		return
+	}
+	h.hasBody.Store(true)
+	if h.awaitsGRPC.Swap(false) {
+		h.Driver.Responded(http.StatusOK) // a stream must not keep its reservation open
 	}
 }
 
 // noteHeader is called as the header goes out, since what is set afterwards does not reach the client.
 func (h *Hold) noteHeader() {
-	if h.header != nil {
-		h.allowsOrigin.Store(h.header.Get(allowOrigin) != "")
+	if h.header == nil {
+		return
+	}
+	h.allowsOrigin.Store(h.header.Get(allowOrigin) != "")
+	if h.status.Load() == http.StatusOK && isGRPC(h.header) {
+		h.awaitsGRPC.Store(true)
+		h.noteGRPCStatus()
+	}
+}
+
+// noteGRPCStatus has a gRPC response's code stand for its status, if it is there by now.
+func (h *Hold) noteGRPCStatus() {
+	if status := grpcStatus(h.header); status != 0 {
+		h.awaitsGRPC.Store(false)
+		h.Driver.Responded(status)
 	}
 }
 
@@ -78,7 +98,9 @@ func (h *Hold) Sent(status int) {
 		h.Driver.Finish(status)
 		return
 	}
-	h.Driver.Responded(status)
+	if !h.awaitsGRPC.Load() {
+		h.Driver.Responded(status)
+	}
 }
 
 // Unanswered reports whether no status has been sent, and the connection has not been hijacked.
@@ -91,6 +113,10 @@ func (h *Hold) Returned(ctx context.Context) {
 	if h.Unanswered() && ctx.Err() == nil {
 		h.status.Store(http.StatusOK)
 		h.noteHeader()
+	}
+	if h.awaitsGRPC.Load() {
+		h.noteGRPCStatus()
+		h.Driver.Finish(0) // with no code at all, the reservation stands
 	}
 	h.partEnded()
 }
