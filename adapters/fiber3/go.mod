@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/gofiber/fiber/v3 v3.1.0
 	github.com/gofiber/utils/v2 v2.0.2
-	github.com/penstock-go/penstock v0.0.0
+	github.com/penstock-go/penstock v0.0.0-00010101000000-000000000000
 	github.com/valyala/fasthttp v1.69.0
 )
 

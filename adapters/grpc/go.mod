@@ -3,7 +3,7 @@ module github.com/penstock-go/penstock/adapters/grpc
 go 1.26.0
 
 require (
-	github.com/penstock-go/penstock v0.0.0
+	github.com/penstock-go/penstock v0.0.0-00010101000000-000000000000
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20240814211410-ddb44dafa142
 	google.golang.org/grpc v1.67.1
 	google.golang.org/protobuf v1.34.2
