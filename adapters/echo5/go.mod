@@ -3,7 +3,7 @@ module github.com/penstock-go/penstock/adapters/echo5
 go 1.26.0
 
 require (
-	github.com/labstack/echo/v5 v5.0.4
+	github.com/labstack/echo/v5 v5.4.2
 	github.com/penstock-go/penstock v0.0.0-00010101000000-000000000000
 )
 
@@ -19,8 +19,8 @@ require (
 	github.com/zclconf/go-cty v1.13.0 // indirect
 	go.uber.org/atomic v1.11.0 // indirect
 	golang.org/x/sys v0.41.0 // indirect
-	golang.org/x/text v0.39.0 // indirect
-	golang.org/x/time v0.14.0 // indirect
+	golang.org/x/text v0.40.0 // indirect
+	golang.org/x/time v0.15.0 // indirect
 )
 
 replace github.com/penstock-go/penstock => ../..
