@@ -114,14 +114,12 @@ var loginCases = []Case{
 	}},
 	{"parallel guesses cannot overshoot", func(w *world) {
 		w.serve(fixed("p", 5, "1m", failures, byAccount, `ban = ["1h", "1d"]`), everywhere("p"))
-		guesses := w.guess("ann").times(30).together()
-		equal(w, "guesses admitted", len(guesses), 5)
-		finish(guesses...)
+		equal(w, "guesses admitted", w.guess("ann").times(30).race(), 5)
 		w.login("ann").refused().retryAfter(time.Hour)
 	}},
 	{"parallel good logins ban nobody", func(w *world) {
 		w.serve(fixed("p", 5, "1m", failures, byAccount, `ban = "1h"`), everywhere("p"))
-		finish(w.login("ann").times(30).together()...)
+		w.login("ann").times(30).race()
 		w.guess("ann").hasLeft(5)
 	}},
 	{"one failure among parallel good logins bans nobody", func(w *world) {

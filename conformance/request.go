@@ -175,6 +175,43 @@ func (r request) together() (held []*visit) {
 	return held
 }
 
+// race sends all the requests at once, and lets their handlers answer only when
+// each has been admitted, queued or refused. It returns how many were handled in the end.
+func (r request) race() (handled int) {
+	visits := make([]*visit, r.repeat)
+	for i := range visits {
+		visits[i] = r.send(true)
+	}
+	r.w.until(func() error {
+		placed, _ := r.w.load()
+		for _, v := range visits {
+			select {
+			case <-v.entered:
+				placed++
+			case <-v.answered:
+				placed++
+			default:
+			}
+		}
+		if placed < int64(len(visits)) {
+			return fmt.Errorf("only %d of %d requests were admitted, queued or answered", placed, len(visits))
+		}
+		return nil
+	})
+	for _, v := range visits {
+		close(v.released)
+	}
+	for _, v := range visits {
+		if v.admitted() {
+			v.passes()
+			handled++
+		} else {
+			v.refused()
+		}
+	}
+	return handled
+}
+
 func (r request) send(hold bool) *visit {
 	w := r.w
 	conn := w.kept

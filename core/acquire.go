@@ -32,7 +32,7 @@ func (e *Engine) acquire(ctx context.Context, caller Caller, n int64, policies [
 			return nil, err
 		}
 		for i := range charges {
-			charges[i].NeedsReset, charges[i].Patience = true, decide.AsJob
+			charges[i].NeedsReset, charges[i].NoResponse, charges[i].Patience = true, true, decide.AsJob
 		}
 		decision := e.decider.Decide(ctx, charges, &terms)
 		if decision.Outcome == decide.Queued {

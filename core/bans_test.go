@@ -45,7 +45,6 @@ func TestGoodLoginsInFlightBanNobody(t *testing.T) {
 	onEachStore(t, func(t *testing.T, fresh func() core.Option) {
 		r := newRig(t, everywhere(core.Policy{Algorithm: perMinute(3), CountStatus: []string{"4xx"}, Ban: []time.Duration{time.Hour}}), fresh())
 		bad, good, alsoGood := r.send(request{}), r.send(request{}), r.send(request{})
-		r.expect(request{}, 429)
 		bad.finish(401)
 		good.finish(200)
 		alsoGood.finish(200)

@@ -12,6 +12,7 @@ import (
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/problem"
 	"github.com/penstock-go/penstock/core/internal/reply"
+	"github.com/penstock-go/penstock/core/internal/scalar"
 	"github.com/penstock-go/penstock/core/store"
 )
 
@@ -34,7 +35,6 @@ func compilePolicy(at problem.Place, source Policy, cfg *Config) *plan.Policy {
 		OnStoreError: storeErrorModes[checkChoice(at.In("on_store_error"), source.OnStoreError, FailLocal, FailAllow, FailReject)],
 		MaxKeys:      checkNumber(at.In("max_keys"), cmp.Or(source.MaxKeys, 1_000_000), 1, 1_000_000_000),
 		IPv6Prefix:   checkIPv6Prefix(at, source.IPv6Prefix, cmp.Or(cfg.IPv6Prefix, defaultIPv6Prefix)),
-		Queue:        compileQueue(at.In("queue"), source.Queue),
 		Horizon:      horizon(&source, cfg.Headers),
 	}
 	p.CountsPreflights = checkChoice(at.In("preflights"), source.Preflights, FreePreflights, CountPreflights) == CountPreflights
@@ -43,6 +43,8 @@ func compilePolicy(at problem.Place, source Policy, cfg *Config) *plan.Policy {
 	p.When = compileCondition(at.In("when"), p, source.When)
 	compileCost(at, p, &source)
 	compileCountStatus(at, p, source.CountStatus)
+	compileReserve(at, p, source.NoReserve)
+	compileQueue(at.In("queue"), p, source.Queue)
 	compileBans(at, p, source.Ban)
 	compileTiers(at, p, source.Tiers)
 	checkReject(at.In("reject"), source.Reject)
@@ -75,13 +77,42 @@ func horizon(source *Policy, dialect HeaderDialect) store.Horizon {
 	return store.UntilFull
 }
 
-func compileQueue(at problem.Place, source Queue) plan.Queue {
-	return plan.Queue{
-		Limit:       checkNumber(at.In("limit"), source.Limit, 0, plan.MaxLimit),
-		NewestFirst: checkChoice(at.In("order"), source.Order, OldestFirst, NewestFirst) == NewestFirst,
-		Timeout:     time.Duration(checkDuration(at.In("timeout"), cmp.Or(source.Timeout, time.Minute))),
-
+func compileQueue(at problem.Place, p *plan.Policy, source Queue) {
+	p.Queue = plan.Queue{
+		Limit:          checkNumber(at.In("limit"), source.Limit, 0, plan.MaxLimit),
+		NewestFirst:    checkChoice(at.In("order"), source.Order, OldestFirst, NewestFirst) == NewestFirst,
+		Timeout:        time.Duration(checkDuration(at.In("timeout"), cmp.Or(source.Timeout, time.Minute))),
 		DefaultTimeout: source.Timeout == 0,
+		Weight:         compileRank(at.In("weight"), p, source.Weight, plan.MinWeight, plan.MaxWeight),
+		Priority:       compileRank(at.In("priority"), p, source.Priority, -plan.MaxPriority, plan.MaxPriority),
+	}
+	if source.ShareBy.IsSet() {
+		p.Queue.ShareBy = checkKey(at.In("share_by"), source.ShareBy.node)
+		noteExpression(at.In("share_by"), p, p.Queue.ShareBy)
+	} else if source.Weight.IsSet() {
+		at.In("weight").Report("Weight without tenants", `Say whose weight it is, as in share_by = claim("org"), or remove weight.`)
+	}
+}
+
+// compileRank checks a weight or a priority. One that is computed is brought within bounds for each request.
+func compileRank(at problem.Place, p *plan.Policy, source Expr, least, most float64) *expr.Node {
+	n := checkExpr(at, source, expr.Number)
+	if n != nil && n.IsConstant() {
+		if number := n.Number(nil); number < least || number > most {
+			at.Report("Out of range", "Write a number from %s to %s.", scalar.Float(least), scalar.Float(most))
+		}
+	}
+	noteExpression(at, p, n)
+	return n
+}
+
+func compileReserve(at problem.Place, p *plan.Policy, noReserve bool) {
+	p.Unreserved = noReserve
+	switch {
+	case noReserve && p.CountStatus == nil:
+		at.In("reserve").Report("Reserve without count_status", "reserve = false counts a response once its status is known. List those that count, as in count_status = [404], or remove reserve.")
+	case noReserve && p.Estimates:
+		at.In("reserve").Report("Estimate with nothing to reserve", "An estimate is a reservation. Write cost in its place, or remove reserve.")
 	}
 }
 

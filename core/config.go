@@ -67,6 +67,9 @@ type Policy struct {
 	// CountStatus, if not empty, lists the only responses that count: codes
 	// such as "401", or classes such as "4xx".
 	CountStatus []string
+	// NoReserve, with CountStatus, is reserve = false: a response counts only once it is
+	// there. No request waits for another's status, and parallel ones can overshoot the limit.
+	NoReserve bool
 	// Ban is how long a key that has used up its limit is locked out: the first time, the second, and so on.
 	Ban []time.Duration
 
@@ -127,6 +130,12 @@ type Queue struct {
 	Order QueueOrder
 	// Timeout is the longest wait: a minute by default.
 	Timeout time.Duration
+
+	// Priority is a whole number from -1000 to 1000, 0 by default. Higher ones go first.
+	Priority Expr
+	// ShareBy names a request's tenant, as Policy.Key names its budget. Within one
+	// priority, tenants get permits in proportion to their Weight, which is 1 by default.
+	ShareBy, Weight Expr
 }
 
 // Tier gives some requests other numbers. A key keeps its use across tiers.

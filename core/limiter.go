@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-go/penstock/core/internal/decide"
 	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/request"
 )
 
@@ -93,7 +94,7 @@ func (l *Limiter) followReload() *limiterPolicy {
 // is being asked, the lease has the context's error.
 func (l *Limiter) Try(ctx context.Context, key string, n int64) *Lease {
 	lease := new(Lease) // Try is inlined, so this stays on the caller's stack
-	l.acquire(ctx, lease, key, n, false)
+	l.acquire(ctx, lease, key, n, nil)
 	return lease
 }
 
@@ -101,27 +102,62 @@ func (l *Limiter) Try(ctx context.Context, key string, n int64) *Lease {
 // nil error means go ahead; any other is Lease.Err. The lease is never nil.
 func (l *Limiter) Wait(ctx context.Context, key string, n int64) (*Lease, error) {
 	lease := new(Lease) // as in Try
-	return lease, l.wait(ctx, lease, key, n)
+	return lease, l.wait(ctx, lease, key, n, Share{})
 }
 
-func (l *Limiter) wait(ctx context.Context, lease *Lease, key string, n int64) error {
-	l.acquire(ctx, lease, key, n, true)
+// Share is a call's standing in a queue. It takes the place of what the queue's
+// ShareBy, Weight and Priority would read from a request.
+type Share struct {
+	// Tenant and Weight count only if the queue has ShareBy. A Weight of 0 stands for 1.
+	Tenant string
+	Weight float64
+	// Priority is higher for the calls that go first.
+	Priority int
+}
+
+// WaitAs is Wait for a tenant, or at a priority. Wait and Try have the zero Share.
+func (l *Limiter) WaitAs(ctx context.Context, key string, n int64, share Share) (*Lease, error) {
+	lease := new(Lease) // as in Try
+	return lease, l.wait(ctx, lease, key, n, share)
+}
+
+// inQueue is the share as a policy's queue knows it. It is nil where all are equal.
+func (s *Share) inQueue(d *decide.Decider, queue *plan.Queue) *decide.Share {
+	if s == nil {
+		s = new(Share)
+	}
+	priority := plan.Priority(float64(s.Priority))
+	switch {
+	case queue.ShareBy != nil:
+		return &decide.Share{Priority: priority, Tenant: d.HashLimiterKey(s.Tenant), Weight: plan.Weight(cmp.Or(s.Weight, 1))}
+	case priority != 0:
+		return &decide.Share{Priority: priority}
+	}
+	return nil
+}
+
+func (l *Limiter) wait(ctx context.Context, lease *Lease, key string, n int64, share Share) error {
+	l.acquire(ctx, lease, key, n, &share)
 	return lease.Err()
 }
 
-func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64, mayQueue bool) {
+// acquire waits only if it has a share to wait with.
+func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64, share *Share) {
 	d := l.engine.decider
 	lease.decider, lease.err = d, checkAsk(ctx, n)
 	if lease.err != nil {
 		return
 	}
-	terms := decide.Terms{MayQueue: mayQueue}
+	terms := decide.Terms{MayQueue: share != nil}
 	for {
 		current, c := l.current(), &lease.charge[0]
 		c.Policy, c.Tier, c.Limit, c.Cost = current.policy, &current.policy.Base, current.limit, n
-		c.Hash, c.NeedsReset = d.HashLimiterKey(key), true
+		c.Hash, c.NeedsReset, c.NoResponse = d.HashLimiterKey(key), true, true
 		if c.Policy.Idle {
 			return
+		}
+		if c.Policy.Queue.Limit > 0 {
+			c.Share = share.inQueue(d, &c.Policy.Queue)
 		}
 		if c.Policy.InStore {
 			c.Key = expr.AppendLimiterKey(nil, key)

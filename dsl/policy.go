@@ -52,6 +52,9 @@ func (b *block) decodePolicy() core.Policy {
 			policy.Advertise = core.AdvertiseAlways
 		}
 	}
+	if reserve := b.get("reserve"); reserve.isSet() {
+		policy.NoReserve = !reserve.boolean()
+	}
 	b.require("limit", "100")
 	var limit int64
 	policy.LimitFrom = b.get("limit").quantity()
@@ -142,9 +145,12 @@ func (b *block) decodeQueue() core.Queue {
 	}
 	b.require("limit", "10")
 	return core.Queue{
-		Limit:   b.get("limit").integer(),
-		Order:   choose(b.get("order"), core.OldestFirst, core.NewestFirst),
-		Timeout: b.get("timeout").duration(),
+		Limit:    b.get("limit").integer(),
+		Order:    choose(b.get("order"), core.OldestFirst, core.NewestFirst),
+		Timeout:  b.get("timeout").duration(),
+		ShareBy:  b.get("share_by").expression(text),
+		Weight:   b.get("weight").expression(number),
+		Priority: b.get("priority").expression(number),
 	}
 }
 

@@ -74,7 +74,25 @@ scenario "parallel guesses gain nothing" {
     json   = { email = "ann@example.com" }
     hold   = "guesses"
     repeat = 50
-    expect = { allowed = 5, refused = 45 }
+    expect = { allowed = 5, queued = 45 }
+  }
+
+  finish "guesses" {
+    handler = 401
+    expect  = { allowed = 0, refused = 45, retry_after = "15m" }
+  }
+}
+
+scenario "parallel good logins all pass" {
+  request "POST /auth/login" {
+    json   = { email = "ann@example.com" }
+    hold   = "logins"
+    repeat = 8
+    expect = { allowed = 5, queued = 3 }
+  }
+
+  finish "logins" {
+    expect = { allowed = 3, refused = 0 }
   }
 }
 

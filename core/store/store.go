@@ -1,8 +1,8 @@
 // Package store is the contract between the engine and a place that keeps its
 // counters. Only the author of a store needs it; redisstore is one such store.
 //
-// Instants are Unix nanoseconds and durations are nanoseconds. Queues are not a
-// store's concern: the engine keeps them.
+// Instants are Unix nanoseconds and durations are nanoseconds. The engine keeps
+// the queues; a store can help them along, as [Line] describes.
 package store
 
 import (
@@ -15,8 +15,9 @@ import (
 // Store keeps counters that several engines share.
 type Store interface {
 	// Do carries out ops as one atomic step and fills in each Result. The ops
-	// of a call have the same Verb and different budgets. A zero at means that
-	// the store's own clock decides.
+	// of a call have different budgets and the same Verb, but that a Check may
+	// stand among Takes: it has to fit like them, and charges nothing. A zero at
+	// means that the store's own clock decides.
 	//
 	// Do has a deadline of its own, and keeps no reference to ops.
 	// After an error the results mean nothing, and the ops may have been
@@ -34,6 +35,7 @@ const (
 	// Check answers as Take does, and charges nothing.
 	Check
 	// Settle corrects an earlier Take of Cost, known by its Receipt, to Actual.
+	// With a Cost of 0 there was no Take, and all of Actual is charged.
 	// Settling to 0 undoes a Take, and is how a concurrency permit is released.
 	Settle
 	// Reset forgets a key's use, debt, ban and ban history. Earlier Takes can no
@@ -78,6 +80,8 @@ type Op struct {
 	Provisional bool
 	// WantSnapshot asks Take and Check for Result.Snapshot, if they charge nothing.
 	WantSnapshot bool
+	// Line is set in a Take or a Check whose request can wait for the key.
+	Line *Line
 
 	Result
 }
@@ -87,6 +91,8 @@ type Op struct {
 type Result struct {
 	// Used counts the permits in use after the op, debt included.
 	Used int64
+	// Pending is how many of them are Provisional and not yet settled. Only a Provisional op needs it.
+	Pending int64
 	// Wait is the time until an op that does not fit would, ban included, or Never.
 	Wait int64
 	// ResetIn is the wait that Op.Horizon asked for, leaving bans aside.
@@ -96,6 +102,8 @@ type Result struct {
 	Snapshot   *Snapshot
 	Fits       bool
 	BanStarted bool
+	// Watched promises a call of Line.Wake when permits of the key are given back.
+	Watched bool
 }
 
 // Describe fills in Used, Wait, ResetIn and Snapshot from the key's state after

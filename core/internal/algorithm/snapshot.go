@@ -14,6 +14,9 @@ type Snapshot struct {
 // Run is a number of waiters in a row that ask for the same cost.
 type Run struct{ Cost, Count int64 }
 
+// playedWindows is how many windows of one Run WaitBehind goes through one by one.
+const playedWindows = 12
+
 // Snapshot copies a state.
 func (r *Rule) Snapshot(s *State, logs *Logs, now int64) *Snapshot {
 	snapshot := &Snapshot{Now: now, State: *s}
@@ -38,6 +41,7 @@ func (r *Rule) WaitBehind(snapshot *Snapshot, ahead []Run, limit, cost int64) in
 			logs.Attach(s, snapshot.Log)
 		}
 	}
+	var skipped int64
 	for _, run := range ahead {
 		each := min(run.Cost, limit)
 		if r.Kind == TokenBucket || r.Kind == Concurrency {
@@ -45,7 +49,11 @@ func (r *Rule) WaitBehind(snapshot *Snapshot, ahead []Run, limit, cost int64) in
 			s.Used = min(s.Used+each*run.Count, MaxUse)
 			continue
 		}
-		for left := run.Count; left > 0; {
+		// A long run soon takes the same from every window, so most of its windows need not be played through.
+		perWindow := limit / each
+		laps := max(run.Count/perWindow-playedWindows, 0)
+		skipped = min(skipped+r.windows(laps), LongestWait)
+		for left := run.Count - laps*perWindow; left > 0; {
 			now += r.Wait(s, &logs, limit, each, now)
 			if now-snapshot.Now >= LongestWait/2 {
 				return LongestWait
@@ -56,5 +64,5 @@ func (r *Rule) WaitBehind(snapshot *Snapshot, ahead []Run, limit, cost int64) in
 			left -= granted
 		}
 	}
-	return min(now-snapshot.Now+r.Wait(s, &logs, limit, cost, now), LongestWait)
+	return min(now-snapshot.Now+skipped+r.Wait(s, &logs, limit, cost, now), LongestWait)
 }

@@ -92,6 +92,9 @@ func (m *amendment) prepare(step *keytable.Step) {
 	m.Charge.prepare(step, m.verb)
 	step.Receipt = m.receipt
 	step.Actual = m.actual
+	if step.Unreserved && m.verb == store.Settle {
+		step.Cost = 0
+	}
 	if m.verb == store.Settle {
 		step.Actual = min(m.actual, algorithm.MaxUse)
 	}
@@ -103,6 +106,10 @@ func (d *Decider) amended(m *amendment, answer *store.Result) {
 	policy := m.Policy
 	if m.verb == store.Settle && !policy.CountsOverTime() {
 		policy.totals.permitsOut.Add(-m.Cost)
+		if m.hasTenant() {
+			place := m.queuePlace()
+			d.room.Released(&place, m.at)
+		}
 	}
 	if answer.BanLeft > 0 {
 		d.noteBan(&m.Charge, answer)

@@ -28,7 +28,7 @@ func (a *attempt) mayBan(c *Charge) bool {
 	}
 	switch a.bans {
 	case banUnlessQueueable:
-		mayWait := a.inLine || (a.mayQueue && c.hasQueue())
+		mayWait := a.turn != nil || (a.mayQueue && c.hasQueue())
 		return c.Policy.Shadow || !mayWait
 	case banPostponed:
 		return c.Reason != NotRefused && c.Reason != Closed && c.banLeft == 0

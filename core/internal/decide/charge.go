@@ -9,7 +9,7 @@ import (
 )
 
 // Charge is what one request asks of one policy, and then that policy's answer.
-// The caller fills in the fields from Policy to Patience.
+// The caller fills in the fields from Policy to Share.
 type Charge struct {
 	Policy *Policy
 	Tier   *plan.Tier
@@ -23,6 +23,10 @@ type Charge struct {
 	// NeedsReset asks for the time until the whole limit is back, whatever the quota headers need.
 	NeedsReset bool
 	Patience   Patience
+	// NoResponse says that the charge is a Lease's, which no status will decide.
+	NoResponse bool
+	// Share is nil unless the policy's queue has priorities or tenants.
+	Share *Share
 
 	// Used is the budget's use after the decision, debt included.
 	Used int64
@@ -32,6 +36,10 @@ type Charge struct {
 	// fits says that the budget has room. blocked says that the request cannot go
 	// on all the same: it lacks room, or would overtake a waiter.
 	fits, blocked bool
+	// undecided says that the budget would have room, but for reservations that may yet turn out not to count.
+	undecided bool
+	// watched says that the store will tell when permits of the key come back.
+	watched bool
 	// taken says that the cost has been counted.
 	taken bool
 	place place
@@ -73,8 +81,8 @@ func (r Reason) String() string {
 	return [...]string{"", "limit_reached", "never_fits", "banned", "queue_full", "queue_timeout", "closed"}[r]
 }
 
-// concurrencyRetry is the wait that a concurrency policy names, as it cannot know the true one.
-const concurrencyRetry = int64(time.Second)
+// unknownWait is the wait that a refusal names where room comes when another request ends.
+const unknownWait = int64(time.Second)
 
 // Find returns the charge for a policy, or nil.
 func Find(charges []Charge, policy *Policy) *Charge {
@@ -109,8 +117,10 @@ func (c *Charge) prepare(step *keytable.Step, verb store.Verb) {
 	if c.NeedsReset {
 		step.Horizon = store.UntilFull
 	}
-	// Under count_status a permit counts towards a ban only once its response has.
-	step.Provisional = policy.CountStatus != nil && policy.HasBans()
+	step.Provisional, step.Unreserved = c.reserves(), c.countsLater()
+	if step.Unreserved && verb == store.Take && c.place == inStore {
+		step.Verb = store.Check
+	}
 	step.Table, step.Hash, step.Overflow = policy.counters.table, c.Hash, c.overflow
 }
 
@@ -118,7 +128,8 @@ func (c *Charge) prepare(step *keytable.Step, verb store.Verb) {
 func (c *Charge) record(op *store.Op, now int64) {
 	c.Used, c.fits, c.blocked = op.Used, op.Fits, false
 	c.at, c.ownWait, c.resetIn, c.banLeft = now, op.Wait, op.ResetIn, op.BanLeft
-	c.receipt = op.Receipt
+	c.receipt, c.watched = op.Receipt, op.Watched
+	c.undecided = op.Provisional && c.reserves() && fitsButForPending(op)
 }
 
 // grant notes that the request may go on. A shadow policy that has no room lets it, and counts nothing.
@@ -131,8 +142,11 @@ func (c *Charge) grant() {
 
 // block notes that the charge cannot be granted for the time given.
 func (c *Charge) block(wait int64) {
-	if !c.Policy.CountsOverTime() {
-		wait = max(wait, concurrencyRetry)
+	switch {
+	case !c.Policy.CountsOverTime():
+		wait = max(wait, unknownWait)
+	case c.undecided && (!c.fits || !c.hasQueue()):
+		wait = min(wait, unknownWait)
 	}
 	c.blocked, c.wait = true, wait
 }
@@ -155,8 +169,10 @@ func (c *Charge) renew(latest *Version) bool {
 
 func (c *Charge) hasQueue() bool { return c.Policy.Queue.Limit > 0 && !c.Policy.Shadow }
 
-// bansOnRefusal is false under count_status, where only a counted response starts a ban.
-func (c *Charge) bansOnRefusal() bool { return c.Policy.HasBans() && c.Policy.CountStatus == nil }
+// bansOnRefusal is false where the response decides what counts. Only a counted response starts a ban there.
+func (c *Charge) bansOnRefusal() bool {
+	return c.Policy.HasBans() && c.Policy.CountStatus == nil && !c.Preflight
+}
 
 func (c *Charge) failsClosed() bool {
 	return c.Policy.InStore && c.Policy.OnStoreError == plan.FailReject && !c.Policy.Shadow

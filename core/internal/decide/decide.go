@@ -77,16 +77,16 @@ func (d *Decider) Check(ctx context.Context, charges []Charge, terms *Terms) Dec
 type attempt struct {
 	verb     store.Verb
 	mayQueue bool
-	// inLine says that the request has a place in a line, and that its turn has come.
-	inLine bool
+	// turn is set if the request has a place in a line, and its turn has come.
+	turn   *queue.Turn
 	bans   banRule
 	client Client
 	// waiter is nil for a request that has not waited.
 	waiter *Waiter
 
 	now int64
-	// ahead is, for each charge, who would be served first. It is nil if nobody waits for any of the keys.
-	ahead []queue.Standing
+	// standings has, for each charge, who would be served first. It is nil if nobody waits for any of the keys.
+	standings []queue.Standing
 	// line is the charge in whose line a Queued request has to wait.
 	line int
 }
@@ -125,6 +125,10 @@ func (d *Decider) ask(ctx context.Context, charges []Charge, a *attempt) (blocke
 		fits = d.countInMemory(charges, verb, a)
 	} else {
 		fits, err = d.countWithStore(ctx, charges, verb, a)
+		if fits && verb != a.verb && a.roomForAll(charges) {
+			verb, a.standings = a.verb, nil
+			fits, err = d.countWithStore(ctx, charges, verb, a)
+		}
 	}
 	if err != nil {
 		return false, err
@@ -133,6 +137,10 @@ func (d *Decider) ask(ctx context.Context, charges []Charge, a *attempt) (blocke
 		c := &charges[i]
 		if fits && verb == store.Take {
 			c.grant()
+			if c.taken && c.hasTenant() {
+				place := c.queuePlace()
+				d.room.Granted(&place)
+			}
 		} else {
 			a.measureWait(c, i)
 			blocked = blocked || c.blocked

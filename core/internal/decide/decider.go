@@ -11,6 +11,7 @@ package decide
 import (
 	"context"
 	"hash/maphash"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 
@@ -34,6 +35,8 @@ type Decider struct {
 	room    *queue.Room
 	closed  atomic.Bool
 	pausing sync.Mutex
+	// noLine is what the store is told of a key for which nobody waits here.
+	noLine store.Line
 
 	// Each kind of key is hashed with a secret of its own, so that a caller can
 	// neither aim at another's budget nor reach one of another kind.
@@ -43,7 +46,7 @@ type Decider struct {
 // New returns a decider that has no policies until Install is called. shared may be nil.
 func New(shared store.Store, clock *timeline.Timeline, log *quietlog.Log) *Decider {
 	return &Decider{
-		Clock: clock, Log: log, store: shared, room: queue.NewRoom(clock),
+		Clock: clock, Log: log, store: shared, room: queue.NewRoom(clock), noLine: store.Line{Engine: rand.Uint32()},
 		requestSeed: maphash.MakeSeed(), limiterSeed: maphash.MakeSeed(), overflowSeed: maphash.MakeSeed(),
 	}
 }

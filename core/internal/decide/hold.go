@@ -115,17 +115,29 @@ func (h *Hold) settleLocked(due func(*held) bool) {
 			continue
 		}
 		c.settled = true
-		// A reservation that stands as it is needs no settling, unless it may start a ban.
-		if c.realCost(h.status) != c.Cost || (c.Policy.CountStatus != nil && c.Policy.HasBans()) {
+		if c.needsSettling(h.status) {
 			settlements = append(settlements, c.settlement(h.status))
 		}
 	}
 	_ = h.decider.amend(context.Background(), settlements) // logged; the reservation stands, and a permit's lease runs out
 }
 
-// counts reports whether the reservation is kept for a status. With none, it
+// needsSettling reports whether the counters have anything to learn from the end of the request.
+func (c *held) needsSettling(status int) bool {
+	if c.countsLater() {
+		return c.realCost(status) > 0
+	}
+	return c.reserves() || c.realCost(status) != c.Cost
+}
+
+// counts reports whether the cost is kept for a status. With none, a reservation
 // stands: a client must not be able to take it back by leaving.
-func (c *held) counts(status int) bool { return !c.free && (status == 0 || c.Policy.Counts(status)) }
+func (c *held) counts(status int) bool {
+	if status == 0 {
+		return !c.free && !c.countsLater()
+	}
+	return !c.free && c.Policy.Counts(status)
+}
 
 func (c *held) realCost(status int) int64 {
 	switch {
@@ -138,7 +150,7 @@ func (c *held) realCost(status int) int64 {
 }
 
 func (c *held) settlement(status int) amendment {
-	counted := c.Policy.CountStatus != nil && status != 0 && c.counts(status)
+	counted := (c.Policy.CountStatus != nil || c.Preflight) && status != 0 && c.counts(status)
 	return amendment{Charge: c.Charge, verb: store.Settle, actual: c.realCost(status), mayBan: counted}
 }
 

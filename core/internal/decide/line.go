@@ -1,11 +1,42 @@
 package decide
 
 import (
+	"time"
+
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/internal/queue"
 )
 
 // This file works out how long a request is blocked, and whether and in which line it may wait.
+
+// reservationTimeout is how long a request waits for reservations to be decided, under a policy with no queue.
+const reservationTimeout = int64(10 * time.Second)
+
+// Share is a request's standing in a queue that has priorities or tenants.
+type Share = queue.Share
+
+// queuePlace is where the charge would wait.
+func (c *Charge) queuePlace() queue.Place {
+	policy := c.Policy
+	place := queue.Place{
+		Gate: &policy.counters.gate, Hash: c.Hash, Cost: c.Cost,
+		Limit: policy.Queue.Limit, NewestFirst: policy.Queue.NewestFirst, Concurrency: !policy.CountsOverTime(),
+		Class: queue.Class{Tier: c.Tier.Name, Limit: c.Limit, Refill: c.Tier.Rule.Refill},
+	}
+	if c.Tier.Limit.Computed != nil {
+		place.Class.Computed = c.Limit
+	}
+	if !c.hasQueue() {
+		place.Limit = queue.Unlimited // it waits for reservations
+	}
+	if c.Share != nil {
+		place.Share = *c.Share
+	}
+	return place
+}
+
+// hasTenant reports whether the charge's queue has to hear of its grant and its release.
+func (c *Charge) hasTenant() bool { return c.Share != nil && c.Share.Weight != 0 }
 
 // wouldOvertake looks at who waits for the request's keys, and reports whether any of them must go first.
 func (d *Decider) wouldOvertake(charges []Charge, a *attempt) bool {
@@ -16,21 +47,35 @@ func (d *Decider) wouldOvertake(charges []Charge, a *attempt) bool {
 	overtakes := false
 	for i := range charges {
 		c := &charges[i]
-		gate := &c.Policy.counters.gate
-		if c.Policy.Shadow || !d.room.MayHave(gate, c.Hash) {
+		if c.Policy.Shadow || a.hasTurnIn(i) || !d.room.MayHave(&c.Policy.counters.gate, c.Hash) {
 			continue
 		}
-		if a.ahead == nil {
-			a.ahead = make([]queue.Standing, len(charges))
+		if a.standings == nil {
+			a.standings = make([]queue.Standing, len(charges))
 		}
-		d.room.Ahead(gate, c.Hash, self, &a.ahead[i])
-		overtakes = overtakes || a.ahead[i].Binding
+		place := c.queuePlace()
+		a.standings[i] = d.room.Stand(&place, self)
+		overtakes = overtakes || a.standings[i].Behind
 	}
 	return overtakes
 }
 
+// hasTurnIn reports whether the request's turn has come in the line of the charge at index i.
+func (a *attempt) hasTurnIn(i int) bool { return a.turn != nil && a.waiter.line == i }
+
 // behind reports whether the charge at index i has waiters ahead that it may not overtake.
-func (a *attempt) behind(i int) bool { return a.ahead != nil && a.ahead[i].Binding }
+func (a *attempt) behind(i int) bool { return a.standings != nil && a.standings[i].Behind }
+
+// roomForAll reports whether the request could be granted without holding up any
+// of the waiters ahead. They are then only waiting for the store to answer them.
+func (a *attempt) roomForAll(charges []Charge) bool {
+	for i := range charges {
+		if c := &charges[i]; a.behind(i) && c.Used+a.standings[i].Permits+c.Cost > c.Limit {
+			return false
+		}
+	}
+	return true
+}
 
 // measureWait works out whether the charge at index i is blocked, and for how long.
 func (a *attempt) measureWait(c *Charge, i int) {
@@ -42,7 +87,7 @@ func (a *attempt) measureWait(c *Charge, i int) {
 // chooseLine sets a.line for a blocked request. If the request cannot wait, it
 // gives the charges at fault their Reason instead, and reports false.
 func (a *attempt) chooseLine(charges []Charge) bool {
-	if a.inLine && charges[a.waiter.line].blocked {
+	if a.turn != nil && charges[a.waiter.line].blocked {
 		// It stays where it is. By the time that policy has room, the others may have too.
 		a.line = a.waiter.line
 		charges[a.line].Reason = a.whyNotStay(charges, a.line)
@@ -70,17 +115,17 @@ func (c *Charge) waitsLonger(other *Charge) bool {
 	return c.Policy.CountsOverTime() && (!other.Policy.CountsOverTime() || c.wait > other.wait)
 }
 
+// mayWait reports whether the charge's policy lets it wait: in its queue, or for reservations to be decided.
+func (c *Charge) mayWait() bool { return c.hasQueue() || c.undecided }
+
 // whyNotJoin is why the blocked charge at index i cannot join its policy's line, or NotRefused.
 func (a *attempt) whyNotJoin(charges []Charge, i int) Reason {
 	c := &charges[i]
-	if reason := c.Shortfall(); reason != LimitReached || !a.mayQueue || !c.hasQueue() {
+	if reason := c.Shortfall(); reason != LimitReached || !a.mayQueue || !c.mayWait() {
 		return reason
 	}
-	queued := c.Cost
-	if a.behind(i) {
-		queued += a.ahead[i].Permits
-	}
-	if queued > c.Policy.Queue.Limit {
+	tooLarge := c.hasQueue() && c.Cost > c.Policy.Queue.Limit
+	if tooLarge || (a.standings != nil && a.standings[i].Full) {
 		return QueueFull
 	}
 	return a.whyNotStay(charges, i)
@@ -89,11 +134,16 @@ func (a *attempt) whyNotJoin(charges []Charge, i int) Reason {
 // whyNotStay is why waiting is of no use to the blocked charge at index i, or NotRefused.
 func (a *attempt) whyNotStay(charges []Charge, i int) Reason {
 	c := &charges[i]
-	if reason := c.Shortfall(); reason != LimitReached {
+	switch reason := c.Shortfall(); {
+	case reason != LimitReached:
 		return reason
+	case c.undecided:
+		return NotRefused
+	case c.reserves() && !c.hasQueue():
+		return LimitReached // the reservations that it waited for have counted
 	}
 	certain := c.ownWait
-	if c.Policy.CountsOverTime() && a.behind(i) {
+	if c.Policy.CountsOverTime() && a.behind(i) && !a.standings[i].Estimated {
 		certain = c.wait
 	}
 	if certain > 0 && certain > a.deadline(charges)-a.now {
@@ -109,8 +159,11 @@ func (a *attempt) deadline(charges []Charge) int64 {
 	}
 	timeout := algorithm.LongestWait
 	for i := range charges {
-		if charges[i].hasQueue() {
-			timeout = min(timeout, int64(charges[i].Policy.Queue.Timeout))
+		switch c := &charges[i]; {
+		case c.hasQueue():
+			timeout = min(timeout, c.queueTimeout())
+		case c.blocked && c.undecided:
+			timeout = min(timeout, reservationTimeout)
 		}
 	}
 	return a.now + timeout

@@ -65,8 +65,8 @@ func (a *attempt) prepare(step *keytable.Step, c *Charge, i int, verb store.Verb
 	if c.Policy.HasBans() {
 		step.MayBan = a.mayBan(c)
 	}
-	if a.ahead != nil {
-		step.WantSnapshot = a.ahead[i].Permits > 0 && c.Policy.CountsOverTime()
+	if a.standings != nil {
+		step.WantSnapshot = len(a.standings[i].Runs) > 0
 	}
 }
 
@@ -77,7 +77,7 @@ func (d *Decider) accept(c *Charge, i int, op *store.Op, a *attempt) bool {
 		d.noteBan(c, &op.Result)
 	}
 	if op.Snapshot != nil {
-		c.wait = c.Tier.Rule.WaitBehind(op.Snapshot, a.ahead[i].Runs, c.Limit, c.Cost)
+		c.wait = c.Tier.Rule.WaitBehind(op.Snapshot, a.standings[i].Runs, c.Limit, c.Cost)
 	} else {
 		c.wait = 0
 	}

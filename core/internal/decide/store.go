@@ -40,6 +40,7 @@ func (d *Decider) countWithStore(ctx context.Context, charges []Charge, verb sto
 	}
 	b := newBatch(charges, inStore, storeVerb, a)
 	defer b.free()
+	d.describeLines(charges, b, a)
 	err = d.callStore(ctx, b, a.now)
 	switch {
 	case errors.Is(err, ErrStoreUnavailable):
@@ -64,7 +65,7 @@ func (d *Decider) undoStore(charges []Charge) {
 	defer b.free()
 	for i := range charges {
 		c := &charges[i]
-		if c.place == inStore && c.fits {
+		if c.place == inStore && c.fits && !c.countsLater() {
 			c.Used -= c.Cost
 			step := b.add(i)
 			c.prepare(step, store.Settle)

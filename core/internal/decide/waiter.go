@@ -2,15 +2,21 @@ package decide
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/internal/queue"
 	"github.com/penstock-go/penstock/core/store"
 )
 
-// storePoll is how often the first in line looks for concurrency permits that
-// were released on another instance.
-const storePoll = int64(25 * time.Millisecond)
+// The first in line looks again for permits that another instance may have given back.
+const (
+	// storePoll is for a store that will not tell of them.
+	storePoll = int64(75 * time.Millisecond)
+	// watchedPoll is for one that will. It finds those that came back unannounced, as when a lease lapses.
+	watchedPoll = int64(2 * time.Second)
+)
 
 // Waiter is a Queued request. Other goroutines give it its turns, so it has its
 // own copy of the charges, and nothing of the request itself.
@@ -42,48 +48,77 @@ func (d *Decider) join(charges []Charge, terms *Terms, a *attempt) *Waiter {
 	if terms.Client != nil {
 		w.client = address(terms.Client.AppendAddress(nil))
 	}
-	var rank *queue.Waiter
+	var earlier *queue.Waiter
 	if terms.Earlier != nil {
-		w.arrived, rank = terms.Earlier.arrived, terms.Earlier.queued
+		w.arrived, earlier = terms.Earlier.arrived, terms.Earlier.queued
 	}
-	w.queued = d.room.NewWaiter((*turn)(w), rank)
-	d.room.Join(w.queued, w.place(), w.deadline)
+	remote := slices.ContainsFunc(w.charges, func(c Charge) bool { return c.Policy.InStore })
+	w.queued = d.room.NewWaiter((*job)(w), remote, earlier)
+	d.room.Join(w.queued, w.charges[w.line].queuePlace(), w.deadline)
 	return w
 }
 
-func (w *Waiter) place() queue.Place {
-	c := &w.charges[w.line]
-	policy := c.Policy
-	place := queue.Place{
-		Gate: &policy.counters.gate, Hash: c.Hash, Cost: c.Cost,
-		Limit: policy.Queue.Limit, NewestFirst: policy.Queue.NewestFirst,
+// retryAt is when a blocked charge that is first in line should try again unasked, or 0 for never.
+func (c *Charge) retryAt() int64 {
+	wait := algorithm.Never
+	if c.Policy.CountsOverTime() || c.ownWait > 0 {
+		wait = max(c.ownWait, 1)
 	}
 	switch {
-	case policy.CountsOverTime():
-		place.RetryAt = c.at + max(c.ownWait, 1)
-	case policy.InStore:
-		place.RetryAt = c.at + storePoll
+	case !c.Policy.InStore || !c.awaitsRelease():
+	case c.watched:
+		wait = min(wait, watchedPoll)
+	default:
+		wait = min(wait, storePoll)
 	}
-	return place
+	if wait == algorithm.Never {
+		return 0
+	}
+	return c.at + wait
 }
 
-// turn is a Waiter as the queue sees it. Nobody else may make an attempt for it.
-type turn Waiter
+// awaitsRelease reports whether the charge's room comes when another request ends, and not with time.
+func (c *Charge) awaitsRelease() bool { return c.undecided || !c.Policy.CountsOverTime() }
+
+// job is a Waiter as the queue sees it. Nobody else may make an attempt for it.
+type job Waiter
 
 // Attempt is that of queue.Job.
-func (t *turn) Attempt() (place queue.Place, undecided bool) {
-	w := (*Waiter)(t)
+func (j *job) Attempt(turn queue.Turn) queue.Answer {
+	w := (*Waiter)(j)
 	if !w.followReload() {
 		w.decision = Decision{Outcome: Outdated}
-		return queue.Place{}, false
+		return queue.Answer{}
 	}
-	a := attempt{verb: store.Take, mayQueue: true, inLine: true, client: w.client, waiter: w}
+	a := attempt{verb: store.Take, mayQueue: true, turn: &turn, client: w.client, waiter: w}
 	w.decision = w.decider.attempt(context.Background(), w.charges, &a)
-	if w.decision.Outcome != Queued {
-		return queue.Place{}, false
+	answer := queue.Answer{Used: w.charges[w.line].Used}
+	if w.decision.Outcome == Queued {
+		w.line = a.line
+		c := &w.charges[w.line]
+		answer.Undecided, answer.Place, answer.RetryAt = true, c.queuePlace(), c.retryAt()
 	}
-	w.line = a.line
-	return w.place(), true
+	return answer
+}
+
+// describeLines tells the store, in each step that could wait, of this engine's waiters for the key.
+func (d *Decider) describeLines(charges []Charge, b *batch, a *attempt) {
+	if !a.mayQueue || d.Clock.IsManual() {
+		return
+	}
+	for n, i := range b.charges {
+		c := &charges[i]
+		switch {
+		case a.hasTurnIn(i):
+			gate, hash := &c.Policy.counters.gate, c.Hash
+			b.steps[n].Line = &store.Line{
+				Engine: d.noLine.Engine, Permits: a.turn.Permits, Unserved: a.now - a.turn.ServedAt,
+				Wake: func() { d.room.Wake(gate, hash) },
+			}
+		case c.hasQueue():
+			b.steps[n].Line = &d.noLine
+		}
+	}
 }
 
 // followReload brings the charges up to the version in force. It reports false

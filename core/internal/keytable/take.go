@@ -16,6 +16,8 @@ type Step struct {
 	Now   int64
 	// Overflow says that Hash is an overflow budget's, which needs no room and never bans.
 	Overflow bool
+	// Unreserved has a Take charge nothing. Unlike a Check, it still finds the key a slot for the Settle.
+	Unreserved bool
 	// NoRoom comes back set if the key is new and the table is full. Nothing
 	// was charged then, in any step.
 	NoRoom bool
@@ -93,7 +95,7 @@ func (st *Step) admit() bool {
 
 // conclude takes the cost if told to, and fills in the result.
 func (st *Step) conclude(charge bool) {
-	if charge {
+	if charge && !st.Unreserved {
 		st.Receipt = st.Rule.Take(&st.state, &st.shard.logs, st.Cost, st.Now)
 		st.save()
 		if st.slot.has(markPenalised) {
@@ -107,6 +109,9 @@ func (st *Step) conclude(charge bool) {
 		if st.MayBan && !st.Fits {
 			st.banIfUsedUp(0)
 		}
+	}
+	if st.Provisional && st.slot != nil {
+		st.Pending = min(st.shard.penalty(st.slot).Pending, st.state.Used)
 	}
 	st.Describe(&st.state, &st.shard.logs, st.Now)
 }

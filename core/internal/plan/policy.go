@@ -3,7 +3,6 @@ package plan
 import (
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/internal/expr"
@@ -32,8 +31,10 @@ type Policy struct {
 	Estimates bool
 	// CountStatus is nil if every response counts.
 	CountStatus []StatusRange
-	Queue       Queue
-	MaxKeys     int64
+	// Unreserved says that a response counts only once it is there.
+	Unreserved bool
+	Queue      Queue
+	MaxKeys    int64
 
 	// CountsPreflights says that a CORS preflight is charged like any request.
 	CountsPreflights bool
@@ -77,15 +78,6 @@ type Tier struct {
 	// Index is the tier's position in AllTiers, and LimitText is Limit.Fixed in digits. Complete sets them.
 	Index     int
 	LimitText string
-}
-
-// Queue says how many permits may wait for one key, and for how long. A Limit of 0 means no queue.
-type Queue struct {
-	Limit       int64
-	NewestFirst bool
-	Timeout     time.Duration
-	// DefaultTimeout says that the config sets none.
-	DefaultTimeout bool
 }
 
 // StoreErrorMode says what a policy does while the store fails.

@@ -1,15 +1,18 @@
 // Package queue keeps the requests that wait for permits.
 //
 // A waiter holds nothing, and stands in one line at a time: that of the policy
-// which holds it up. At the head it tries all its policies at once, and moves to
+// which holds it up. In its turn it tries all its policies at once, and moves to
 // another line if that is where it is held up now. So no order of policies can
 // deadlock, and waiting for one policy blocks no other's queue.
 //
-// Attempts run in whichever goroutine brought the change (a release, a timer),
-// and outside the lock, as they may call a store.
+// line.go has a line's structure, share.go the order of service, and serve.go
+// gives the turns. Joining and leaving take time in the logarithm of the number
+// of tenants, however many wait.
 package queue
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -19,26 +22,36 @@ const MaxWaiters = 10_000
 
 // Job is a request's side of waiting.
 type Job interface {
-	// Attempt tries to decide the request. If it cannot, it says where to wait.
-	Attempt() (place Place, undecided bool)
+	// Attempt tries to decide the request. It is called without the room's lock.
+	Attempt(turn Turn) Answer
+}
+
+// Turn describes the line in which a waiter's turn has come.
+type Turn struct {
+	// Permits is what all its waiters ask for.
+	Permits int64
+	// ServedAt is when one of them was last decided, or else when the line opened.
+	ServedAt int64
+}
+
+// Answer is the result of an attempt.
+type Answer struct {
+	// Undecided says that the request has to wait on, at Place.
+	Undecided bool
+	Place     Place
+	// RetryAt is when it should try again unasked; 0 for never.
+	RetryAt int64
+	// Used is how much of its Class's limit was not to be had afterwards.
+	Used int64
 }
 
 // Gate stands for one policy. The zero value is ready.
 type Gate struct {
 	waiters atomic.Int64
-	joining int64 // guarded by Room.mu
-}
 
-// Place is where a request has to wait.
-type Place struct {
-	Gate *Gate
-	Hash uint64
-	Cost int64
-	// Limit is the permits that the line holds.
-	Limit       int64
-	NewestFirst bool
-	// RetryAt is when the head should try again unasked; 0 for never.
-	RetryAt int64
+	// The rest is guarded by Room.mu.
+	joining int64
+	lines   ranking[*line]
 }
 
 // End is why a wait ended.
@@ -55,22 +68,28 @@ const (
 
 // Waiter is one waiting request.
 type Waiter struct {
-	job     Job
+	job Job
+	// remote says that an attempt takes a round trip to a store.
+	remote  bool
 	arrival uint64
 	done    chan struct{}
 
 	// The rest is guarded by Room.mu.
-	line         *line
-	older, newer *Waiter
-	cost         int64
-	attempting   bool
-	expired      bool
-	ended        bool
-	notify       func()
-	end          End
-	endedAt      int64
-	timer        func()
+	place             Place
+	line              *line
+	flow              *flow
+	older, newer      *Waiter
+	deadline, retryAt int64
+	attempting        bool
+	expired           bool
+	ended             bool
+	end               End
+	endedAt           int64
+	notify            func()
+	timer             func()
 }
+
+func (w *Waiter) rank() rank { return w.line.rankOf(&w.place, w.flow.account, w.arrival) }
 
 // Done is closed when the wait has ended, and the job is the caller's again.
 func (w *Waiter) Done() <-chan struct{} { return w.done }
@@ -82,6 +101,8 @@ func (w *Waiter) End() (End, int64) { return w.end, w.endedAt }
 type Clock interface {
 	Now() int64
 	At(instant int64, f func()) (stop func())
+	// IsManual reports whether a test or a simulation moves the clock.
+	IsManual() bool
 }
 
 // Room holds all the lines of an engine.
@@ -94,19 +115,21 @@ type Room struct {
 	lineCount atomic.Int64
 	arrivals  atomic.Uint64
 
-	mu     sync.Mutex
-	lines  map[lineKey]*line
-	closed bool
+	mu       sync.Mutex
+	lines    map[lineKey]*line
+	accounts map[accountKey]*account
+	closed   bool
 }
 
 // NewRoom returns an empty room.
 func NewRoom(clock Clock) *Room {
-	return &Room{clock: clock, lines: make(map[lineKey]*line)}
+	return &Room{clock: clock, lines: make(map[lineKey]*line), accounts: make(map[accountKey]*account)}
 }
 
-// NewWaiter gives a job its rank. A job that has waited before keeps the rank it had then.
-func (r *Room) NewWaiter(job Job, before *Waiter) *Waiter {
-	w := &Waiter{job: job, done: make(chan struct{})}
+// NewWaiter notes a job's arrival. A job that has waited before keeps the one it
+// had then. remote says that its attempts call a store.
+func (r *Room) NewWaiter(job Job, remote bool, before *Waiter) *Waiter {
+	w := &Waiter{job: job, remote: remote, done: make(chan struct{})}
 	if before != nil {
 		w.arrival = before.arrival
 	} else {
@@ -140,12 +163,6 @@ func (r *Room) Has(gate *Gate, hash uint64) (has bool) {
 	return has
 }
 
-// Ahead fills in who would be served before self, or before a newcomer if self is nil.
-func (r *Room) Ahead(gate *Gate, hash uint64, self *Waiter, s *Standing) {
-	*s = Standing{Runs: s.Runs[:0]}
-	r.withLine(gate, hash, func(l *line) { l.ahead(self, s) })
-}
-
 // Queued is the permits that wait for a key. Like Waiters, it counts a request
 // only once its timers are set, so that a test which sees it may move the clock.
 func (r *Room) Queued(gate *Gate, hash uint64) (permits int64) {
@@ -167,11 +184,7 @@ func (r *Room) Wake(gate *Gate, hash uint64) { r.withLine(gate, hash, r.poke) }
 func (r *Room) WakeAll() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	lines := make([]*line, 0, len(r.lines))
-	for _, l := range r.lines {
-		lines = append(lines, l)
-	}
-	for _, l := range lines {
+	for _, l := range slices.Collect(maps.Values(r.lines)) {
 		r.poke(l)
 	}
 }
@@ -180,16 +193,16 @@ func (r *Room) WakeAll() {
 func (r *Room) Join(w *Waiter, place Place, deadline int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	l := r.enter(w, place)
-	if l == nil {
+	if r.closed {
+		r.finish(w, Closed)
 		return
 	}
+	w.deadline = deadline
 	w.timer = r.clock.At(deadline, func() { r.expire(w) })
+	l := r.open(&place)
 	l.joining += place.Cost
 	place.Gate.joining++
-	if l.head() == w { // a permit may have come back, unnoticed, since its last attempt
-		r.poke(l)
-	}
+	r.enter(l, w, place)
 	l.joining -= place.Cost
 	place.Gate.joining--
 }
@@ -209,11 +222,8 @@ func (r *Room) Leave(w *Waiter) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if l := w.line; l != nil {
-		wasHead := l.head() == w
 		r.dismiss(w, Left)
-		if wasHead {
-			r.poke(l)
-		}
+		r.serveIfDue(l)
 	}
 }
 
@@ -223,8 +233,8 @@ func (r *Room) Close() {
 	defer r.mu.Unlock()
 	r.closed = true
 	for _, l := range r.lines {
-		for l.oldest != nil {
-			r.dismiss(l.oldest, Closed)
+		for l.count > 0 {
+			r.dismiss(l.last(), Closed)
 		}
 		r.poke(l) // an empty line is only cleared away, with the lock held throughout
 	}

@@ -1,135 +1,202 @@
 package queue
 
-// Everything in this file is called with Room.mu held.
+import (
+	"math"
+	"slices"
+	"sync"
+	"time"
+)
 
-// enter puts w in a line and returns it, or ends the wait and returns nil.
-func (r *Room) enter(w *Waiter, place Place) *line {
-	key := lineKey{place.Gate, place.Hash}
-	l := r.lines[key]
-	overflows := l != nil && l.permits+place.Cost > place.Limit
-	switch {
-	case r.closed:
-		r.finish(w, Closed)
-		return nil
-	case overflows && !place.NewestFirst,
-		!overflows && place.Gate.waiters.Load() >= max(MaxWaiters, place.Limit):
-		r.finish(w, Full)
-		return nil
-	case l == nil:
-		l = &line{key: key}
-		r.lines[key] = l
-		r.lineCount.Add(1)
-		r.occupied[key.hash%uint64(len(r.occupied))].Add(1)
-	}
-	w.cost, l.newestFirst = place.Cost, place.NewestFirst
-	l.insert(w)
-	for l.permits > place.Limit && w.line != nil {
-		r.dismiss(l.oldest, Full)
-	}
-	return w.line
-}
+// This file gives waiters their turns. It is called with Room.mu held, and
+// releases it for the length of each attempt.
+//
+// One goroutine serves a line at a time. The one that brought the change, such as
+// a release, hands its permits on if that is done in memory and in a moment. A
+// store's round trips, and long runs of waiters, get a goroutine of their own.
+// Under a manual clock nothing does, so that a test finds its waiters decided.
 
-// dismiss takes w out of its line. If an attempt is under way, that has the last word.
-func (r *Room) dismiss(w *Waiter, end End) {
-	w.line.remove(w)
-	w.end = end
-	if !w.attempting {
-		r.finish(w, end)
-	}
-}
+const (
+	// borrowedTurns is how many turns in memory a goroutine gives before it goes back to its own request.
+	borrowedTurns = 8
+	// maxBatch is how many waiters of a line ask a store at once.
+	maxBatch = 256
+	// lastChance is how long an expired waiter stays in a line that keeps moving.
+	lastChance = int64(50 * time.Millisecond)
+)
 
-func (r *Room) finish(w *Waiter, end End) {
-	if w.timer != nil {
-		w.timer()
-	}
-	w.end, w.endedAt = end, r.clock.Now()
-	close(w.done)
-	w.ended = true
-	if w.notify != nil {
-		w.notify()
-	}
-}
-
-// poke has the line served, by this goroutine unless another is at it.
+// poke has the line's waiters try again.
 func (r *Room) poke(l *line) {
-	if l.serving {
-		l.poked = true
-	} else if r.lines[l.key] == l {
+	l.poked = true
+	r.serveIfDue(l)
+}
+
+// serveIfDue serves a line that has been poked, unless another goroutine is at it.
+func (r *Room) serveIfDue(l *line) {
+	if l.poked && !l.serving && r.lines[l.key] == l {
 		l.serving = true
-		r.serve(l)
+		r.serve(l, !r.clock.IsManual())
 	}
 }
 
-// serve decides waiters from the head, up to the first that has to stay.
-func (r *Room) serve(l *line) {
-	for l.head() != nil {
-		l.poked = false
+func (r *Room) serveApart(l *line) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.serve(l, false)
+}
+
+// serve decides waiters in order, until all that are left have to stay. borrowed
+// says that the goroutine has work of its own to get back to.
+func (r *Room) serve(l *line, borrowed bool) {
+	used := int64(math.MaxInt64) // of the key's permits, as last seen
+	for turns := 0; ; turns++ {
+		// Stalled waiters try again only when no other can, so that they crowd out no other lane.
+		if l.poked && (len(l.stalled) == 0 || l.next() == nil) {
+			clear(l.stalled)
+			l.poked, l.stalled = false, l.stalled[:0]
+		}
+		w := l.next()
+		if w == nil {
+			break
+		}
+		if borrowed && (w.remote || turns == borrowedTurns) {
+			go r.serveApart(l)
+			return
+		}
 		overdue := len(l.expired)
-		stays := r.attempt(l, l.head())
-		if stays {
-			for _, w := range l.expired[:overdue] {
-				if w.line == l {
-					stays = stays && w != l.head()
-					r.dismiss(w, TimedOut)
-				}
-			}
-			l.expired = l.expired[overdue:]
+		if w.remote && !r.clock.IsManual() && w.fits(used) {
+			used = r.attemptTogether(l, l.batch(used))
+		} else {
+			used = r.attempt(l, w)
 		}
-		if l.poked {
-			// Others keep the line busy. Serving it on could hold this goroutine,
-			// which has a request of its own, for ever.
-			r.clock.At(r.clock.Now(), func() { r.resume(l) })
-			return
-		}
-		if stays {
-			l.serving = false
-			return
-		}
+		r.timeOut(l, overdue)
 	}
 	l.serving = false
 	l.stopTimer()
-	delete(r.lines, l.key)
-	r.lineCount.Add(-1)
-	r.occupied[l.key.hash%uint64(len(r.occupied))].Add(-1)
+	if l.count == 0 {
+		r.clearAway(l)
+	} else {
+		r.setTimer(l)
+	}
 }
 
-func (r *Room) resume(l *line) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.serve(l)
+func (w *Waiter) fits(used int64) bool { return used <= w.flow.lane.class.Limit-w.place.Cost }
+
+// batch lists the next waiters, as many as fit beside the use that was last seen.
+// As all should be granted, the order in which they reach the store does not matter.
+func (l *line) batch(used int64) (batch []*Waiter) {
+	type balance struct {
+		held    int64
+		service float64
+	}
+	// Each grant changes who is next. So they are entered here one by one, and then taken back.
+	before := make(map[*account]balance)
+	for w := l.next(); w != nil && w.fits(used) && len(batch) < maxBatch; w = l.next() {
+		batch, used = append(batch, w), used+w.place.Cost
+		a := w.flow.account
+		if _, noted := before[a]; !noted {
+			before[a] = balance{a.held, a.service}
+		}
+		w.flow.head = w.flow.after(w)
+		w.flow.lane.flows.update(w.flow)
+		a.take(&w.place)
+	}
+	for a, was := range before {
+		a.held, a.service = was.held, was.service
+		for _, f := range a.flows {
+			f.rewind()
+		}
+		a.reorder()
+	}
+	return batch
 }
 
-// attempt gives the head its turn, with the lock released, and reports whether it stays.
-func (r *Room) attempt(l *line, w *Waiter) (stays bool) {
+// attempt gives one waiter its turn, and returns the key's use afterwards.
+func (r *Room) attempt(l *line, w *Waiter) (used int64) {
+	turn := Turn{l.permits, l.servedAt}
 	w.attempting = true
 	r.mu.Unlock()
-	place, undecided := w.job.Attempt()
+	answer := w.job.Attempt(turn)
 	r.mu.Lock()
-	w.attempting = false
+	r.conclude(l, w, &answer)
+	return answer.Used
+}
 
-	if undecided && w.line == nil { // dismissed meanwhile
-		r.finish(w, w.end)
-		return false
+// attemptTogether gives waiters their turns at once, so that a store can answer them in one round trip.
+func (r *Room) attemptTogether(l *line, batch []*Waiter) (used int64) {
+	turn := Turn{l.permits, l.servedAt}
+	for _, w := range batch {
+		w.attempting = true
 	}
-	if undecided && l.key == (lineKey{place.Gate, place.Hash}) {
-		l.stopTimer()
-		if place.RetryAt != 0 {
-			l.timer = r.clock.At(place.RetryAt, func() { r.Wake(place.Gate, place.Hash) })
-		}
-		return true
+	r.mu.Unlock()
+	answers := make([]Answer, len(batch))
+	var attempts sync.WaitGroup
+	for i, w := range batch {
+		attempts.Go(func() { answers[i] = w.job.Attempt(turn) })
 	}
-	if w.line != nil {
-		l.remove(w)
+	attempts.Wait()
+	r.mu.Lock()
+	for i, w := range batch {
+		r.conclude(l, w, &answers[i])
+		used = max(used, answers[i].Used)
 	}
+	return used
+}
+
+// conclude acts on the answer to an attempt.
+func (r *Room) conclude(l *line, w *Waiter, answer *Answer) {
+	w.attempting = false
 	switch {
-	case !undecided:
+	case !answer.Undecided:
+		if w.line != nil {
+			r.takeOut(w)
+		}
 		r.finish(w, Decided)
+		l.servedAt = w.endedAt
+	case w.line == nil: // it was dismissed meanwhile
+		r.finish(w, w.end)
+	case answer.Place.lineKey() == l.key:
+		w.retryAt = answer.RetryAt
+		w.flow.lane.renew(answer.Place.Class)
+		l.setOrder(answer.Place.NewestFirst)
+		l.stalled = append(l.stalled, w)
 	case w.expired:
+		r.takeOut(w)
 		r.finish(w, TimedOut)
 	default:
-		if next := r.enter(w, place); next != nil && next.head() == w {
-			r.poke(next)
+		r.takeOut(w)
+		r.enter(r.open(&answer.Place), w, answer.Place)
+	}
+}
+
+// timeOut refuses those of the first n expired waiters that have had their last chance.
+func (r *Room) timeOut(l *line, n int) {
+	if n == 0 {
+		return
+	}
+	moving, now := l.poked || l.next() != nil, r.clock.Now()
+	done := 0
+	for _, w := range l.expired[:n] {
+		if w.line == l {
+			if moving && now-w.deadline < lastChance {
+				break
+			}
+			r.dismiss(w, TimedOut)
+		}
+		done++
+	}
+	l.expired = slices.Delete(l.expired, 0, done)
+}
+
+// setTimer has the line poked when the first of its stalled waiters wants to try again.
+func (r *Room) setTimer(l *line) {
+	var at int64
+	for _, w := range l.stalled {
+		if w.retryAt != 0 && (at == 0 || w.retryAt < at) {
+			at = w.retryAt
 		}
 	}
-	return false
+	if at != 0 {
+		key := l.key
+		l.timer = r.clock.At(at, func() { r.Wake(key.gate, key.hash) })
+	}
 }

@@ -98,6 +98,9 @@ func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 	*c = decide.Charge{}
 	c.Policy, c.Tier, c.Limit, c.Cost = policy, tier, limit, cost
 	c.Patience = r.mount.Patience
+	if policy.Queue.Ranks() {
+		c.Share = r.share(b.Policy)
+	}
 	if r.LooksLikePreflight() && !policy.CountsPreflights {
 		r.chargeAsPreflight(c, b.Cost.Computed == nil)
 	}

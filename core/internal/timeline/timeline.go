@@ -37,6 +37,9 @@ func New(custom Clock) *Timeline {
 	return t
 }
 
+// IsManual reports whether the clock is a replacement for the system's.
+func (t *Timeline) IsManual() bool { return t.custom != nil }
+
 // Now is the present instant. It reads only the monotonic clock, which costs half of what time.Now does.
 func (t *Timeline) Now() int64 {
 	if t.custom != nil {

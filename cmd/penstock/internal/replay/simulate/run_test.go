@@ -152,7 +152,8 @@ func TestAdvisedLimitsAreTheLeastThatDo(t *testing.T) {
 		d := replay(t, global(policy(3)), Options{}, traffic).Policies[0].Demand[0]
 		for thousandths, limit := range map[int64]int64{10: d.For99, 1: d.For999, 0: d.ForAll} {
 			touched := func(limit int64) int64 {
-				return replay(t, global(policy(limit)), Options{}, traffic).Policies[0].CallersRefused
+				p := replay(t, global(policy(limit)), Options{}, traffic).Policies[0]
+				return p.CallersRefused + p.CallersDelayed
 			}
 			if most, at, below := d.Callers*thousandths/1000, touched(limit), touched(limit-1); at > most || below <= most {
 				t.Errorf("%s: limit %d touches %d callers and one less %d, where %d may be", name, limit, at, below, most)
