@@ -1,6 +1,7 @@
 package httplimit_test
 
 import (
+	"errors"
 	"fmt"
 	"log"
 	"net/http"
@@ -34,4 +35,32 @@ func ExampleMiddleware() {
 	// 200 1
 	// 200 0
 	// 429 0
+}
+
+func ExampleTransport() {
+	engine, err := core.New(core.Config{
+		Policies: []core.Policy{{Name: "provider", Algorithm: core.FixedWindow{Limit: 2, Window: time.Minute}}},
+		Global:   []string{"provider"},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer engine.Close()
+	provider := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer provider.Close()
+
+	client := &http.Client{Transport: httplimit.Transport(engine, http.DefaultTransport)}
+	for range 3 {
+		response, err := client.Get(provider.URL)
+		if refused, ok := errors.AsType[*core.RefusedError](err); ok {
+			fmt.Println("not sent:", refused.Reason) // with a Queue, the call would have waited
+			continue
+		}
+		response.Body.Close()
+		fmt.Println(response.Status)
+	}
+	// Output:
+	// 200 OK
+	// 200 OK
+	// not sent: limit_reached
 }

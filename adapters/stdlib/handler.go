@@ -11,7 +11,13 @@ import (
 
 // From returns the request's admission, which stays valid after the handler has
 // returned. Without one it returns nil, whose methods return core.ErrNoAdmission.
-func From(r *http.Request) *core.Admission { return httpkit.From(r) }
+// For a call that went through a [Transport], give it the response's Request.
+func From(r *http.Request) *core.Admission {
+	if call := outgoingCallOf(r); call != nil {
+		return call.exchange.Admission()
+	}
+	return httpkit.From(r)
+}
 
 var exchanges httpkit.Exchanges[*http.Request]
 
