@@ -188,7 +188,10 @@ func capitalize(text string) string {
 }
 
 func compileRouteCost(at problem.Place, route *plan.Route, source Route) {
-	cost := checkCost(at, source.Cost)
+	var cost plan.Quantity
+	if constant, _ := source.Cost.Constant(); constant != float64(0) {
+		cost = checkCost(at, source.Cost)
+	}
 	route.Cost = &cost
 	allKnown := len(route.Policies) == len(source.Policies)
 	if allKnown && !slices.ContainsFunc(route.Policies, (*plan.Policy).CountsOverTime) {

@@ -2,12 +2,15 @@ package core
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/internal/calendar"
+	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/problem"
+	"github.com/penstock-go/penstock/core/internal/request"
 )
 
 // Each Algorithm checks its own numbers here, and turns them into a rule.
@@ -55,4 +58,70 @@ func (a TokenBucket) rule(at problem.Place) algorithm.Rule {
 
 func (Concurrency) rule(problem.Place) algorithm.Rule {
 	return algorithm.Rule{Kind: algorithm.Concurrency}
+}
+
+// compileTerms checks what a policy adds to the numbers of its algorithm.
+func compileTerms(at problem.Place, p *plan.Policy, source *Policy) {
+	if source.Algorithm == nil {
+		return
+	}
+	compileAnchor(at.In("anchor"), p, source.Anchor)
+	compileNumbers(at, p, &p.Base, source.RefillFrom, source.Overage)
+	compileNotify(at, p, source.Notify)
+}
+
+func compileAnchor(at problem.Place, p *plan.Policy, anchor Expr) {
+	n, rule := checkExpr(at, anchor, expr.Text), &p.Base.Rule
+	switch {
+	case n == nil:
+	case rule.Calendar == nil:
+		at.Report("Anchor without calendar", `An anchor says when a calendar's periods start. Use a fixed_window with calendar = "month" or another, or remove anchor.`)
+	case n.IsConstant():
+		start, ok := rule.Calendar.ParseAnchor(n.Text(nil))
+		if !ok {
+			at.Report("Invalid anchor", `%s is neither a date such as "2027-01-15" nor an instant such as "2027-01-15T09:30:00Z".`, n)
+		}
+		rule.SetAnchor(start)
+	default:
+		p.Base.Computed.Anchor = n
+		noteExpression(at, p, n)
+	}
+}
+
+// compileNumbers gives a tier its refill and its overage. It keeps what it has for one that is not set.
+func compileNumbers(in problem.Place, p *plan.Policy, tier *plan.Tier, refill, overage Expr) {
+	switch at := in.In("refill"); {
+	case !refill.IsSet():
+	case tier.Rule.Kind != algorithm.TokenBucket:
+		at.Report("Refill without a bucket", "Only a token_bucket has refill. Remove it.")
+	default:
+		quantity := checkQuantity(at, refill, 1, plan.Quantity{Fixed: 1})
+		tier.Rule.Refill, tier.Computed.Refill = quantity.Fixed, quantity.Computed
+		noteExpression(at, p, quantity.Computed)
+	}
+	switch at := in.In("overage"); {
+	case !overage.IsSet():
+	case tier.Rule.Kind != algorithm.FixedWindow:
+		at.Report("Overage without a fixed window", "Overage is counted by the period, which only a fixed_window has. Remove it.")
+	default:
+		quantity := checkLimit(at, overage, plan.Quantity{})
+		tier.Rule.Overage, tier.Computed.Overage = quantity.Fixed, quantity.Computed
+		noteExpression(at, p, quantity.Computed)
+	}
+	tier.SetDefaults(new(request.Given))
+}
+
+// maxPercent lies above 100 for the sake of overage.
+const maxPercent = 10_000
+
+func compileNotify(at problem.Place, p *plan.Policy, percents []int) {
+	if len(percents) > 0 && !p.CountsOverTime() {
+		at.In("notify").Report("Notify on concurrency", "Concurrency permits all come back, so no quota runs out. Remove notify.")
+	}
+	for i, percent := range percents {
+		if percent < 1 || percent > maxPercent {
+			at.Item("notify", i).Report("Number out of range", "Each item of notify is a percentage of the limit, from 1 to %d, as in [80, 100].", maxPercent)
+		}
+	}
+	p.Notify = slices.Compact(slices.Sorted(slices.Values(percents)))
 }

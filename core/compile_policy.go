@@ -39,6 +39,7 @@ func compilePolicy(at problem.Place, source Policy, cfg *Config) *plan.Policy {
 	}
 	p.CountsPreflights = checkChoice(at.In("preflights"), source.Preflights, FreePreflights, CountPreflights) == CountPreflights
 	compileAlgorithm(at, p, &source)
+	compileTerms(at, p, &source)
 	compileKey(at.In("key"), p, source.Key)
 	p.When = compileCondition(at.In("when"), p, source.When)
 	compileCost(at, p, &source)
@@ -62,6 +63,13 @@ func nameFuncs(p *Policy) {
 		tier := &p.Tiers[i]
 		tier.When.node = names.Rename(tier.When.node)
 		tier.Limit.node = names.Rename(tier.Limit.node)
+	}
+	terms := []*Expr{&p.Anchor, &p.RefillFrom, &p.Overage}
+	for i := range p.Tiers {
+		terms = append(terms, &p.Tiers[i].RefillFrom, &p.Tiers[i].Overage)
+	}
+	for _, e := range append(terms, &p.When) {
+		e.node = names.Rename(e.node)
 	}
 }
 
@@ -141,6 +149,10 @@ func compileAlgorithm(at problem.Place, p *plan.Policy, source *Policy) {
 	fixed := checkNumber(at.In("limit"), source.Algorithm.limit(), 0, plan.MaxLimit)
 	p.Base.Limit = checkLimit(at.In("limit"), source.LimitFrom, plan.Quantity{Fixed: fixed})
 	noteExpression(at.In("limit"), p, p.Base.Limit.Computed)
+	if bucket, ok := source.Algorithm.(TokenBucket); ok && source.RefillFrom.IsSet() {
+		bucket.Refill = 1 // compileTerms replaces it
+		source.Algorithm = bucket
+	}
 	p.Base.Rule = source.Algorithm.rule(at)
 }
 
@@ -275,7 +287,7 @@ func compileTiers(in problem.Place, p *plan.Policy, tiers []Tier) {
 }
 
 func compileTier(at problem.Place, p *plan.Policy, source Tier) plan.Tier {
-	tier := plan.Tier{Name: source.Name, Exempt: source.Exempt, Rule: p.Base.Rule}
+	tier := plan.Tier{Name: source.Name, Exempt: source.Exempt, Rule: p.Base.Rule, Computed: p.Base.Computed}
 	tier.When = compileCondition(at.In("when"), p, source.When)
 	tier.Limit = checkLimit(at.In("limit"), source.Limit, p.Base.Limit)
 	if source.Limit.IsSet() {
@@ -285,12 +297,12 @@ func compileTier(at problem.Place, p *plan.Policy, source Tier) plan.Tier {
 		at.In("when").Report("Missing condition", `Say which requests the tier is for, as in when = claim("plan") == %q.`, source.Name)
 	}
 	switch {
-	case source.Exempt && (source.Limit.IsSet() || source.Refill != 0):
+	case source.Exempt && (source.Limit.IsSet() || source.Refill != 0 || source.RefillFrom.IsSet() || source.Overage.IsSet()):
 		at.In("exempt").Report("Exempt tier with numbers", "An exempt tier counts nothing. Remove its numbers, or exempt.")
-	case source.Refill != 0 && tier.Rule.Kind != algorithm.TokenBucket:
-		at.In("refill").Report("Refill without a bucket", "Only a token_bucket has refill. Remove it.")
-	case source.Refill != 0:
-		tier.Rule.Refill = checkNumber(at.In("refill"), source.Refill, 1, plan.MaxLimit)
+	case source.Refill != 0 && !source.RefillFrom.IsSet():
+		compileNumbers(at, p, &tier, Int(source.Refill), source.Overage)
+	default:
+		compileNumbers(at, p, &tier, source.RefillFrom, source.Overage)
 	}
 	return tier
 }

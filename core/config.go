@@ -48,7 +48,16 @@ type Policy struct {
 	Algorithm  Algorithm
 	// LimitFrom, if set, computes the limit for each request, in place of the algorithm's.
 	LimitFrom Expr
-	Queue     Queue
+	// RefillFrom, if set, computes a token bucket's Refill for each request.
+	RefillFrom Expr
+	// Anchor is when the periods of a fixed window's Calendar start: a [Time], or a text or
+	// claim that holds a date, an RFC 3339 instant or Unix seconds. Empty is the calendar's own start.
+	Anchor Expr
+	// Overage is how many permits a fixed window admits past its limit.
+	Overage Expr
+	// Notify lists the percentages of the limit that [OnThreshold] tells of.
+	Notify []int
+	Queue  Queue
 	// Key says whose budget a request uses: a text, a List of texts, or Everyone.
 	// The default is the user or else the address; with BeforeAuth, the address.
 	// Concurrency has no default.
@@ -142,9 +151,12 @@ type Queue struct {
 type Tier struct {
 	Name string
 	When Expr
-	// Limit and a token bucket's Refill are the policy's unless set.
-	Limit  Expr
-	Refill int64
+	// Limit, a fixed window's Overage and a token bucket's Refill are the policy's unless set.
+	Limit   Expr
+	Overage Expr
+	Refill  int64
+	// RefillFrom, if set, computes Refill for each request.
+	RefillFrom Expr
 	// Exempt requests are not counted by the policy.
 	Exempt bool
 }
@@ -158,7 +170,8 @@ type Route struct {
 	Exempt bool
 	// Inherit keeps the broader route's policies too.
 	Inherit bool
-	// Cost overrides that of those of Policies that count over time.
+	// Cost overrides that of those of Policies that count over time. With Int(0) they
+	// count nothing, show their quota, and refuse only a key that is banned.
 	Cost Expr
 	// MaxBody, if not 0, takes the place of the config's, here and in narrower routes.
 	// A route that has it and nil Policies keeps those of the broader route.

@@ -54,6 +54,8 @@ func New(cfg Config, opts ...Option) (*Engine, error) {
 	e.decider = decide.New(e.options.store, clock, quietlog.New(logger, clock.Now))
 	e.names = lineage.NewRegistry(e.options.store, clock, e.reinstall)
 	e.decider.BeforeStoreCall = e.names.BeforeStoreCall
+	e.decider.Listeners = e.options.listeners()
+	e.watchers.any.Store(len(e.options.onUsage)+len(e.options.onThreshold) > 0)
 	e.hints.Logger = logger
 	for _, observer := range e.options.observers {
 		e.Observe(observer)

@@ -1,8 +1,10 @@
 package core
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/penstock-go/penstock/core/internal/decide"
 	"github.com/penstock-go/penstock/core/internal/plan"
@@ -50,6 +52,11 @@ type PolicyExplanation struct {
 	// Counted says that the policy counts the request. Only then are the rest set.
 	Counted             bool
 	Limit, Refill, Cost int64
+	Overage             int64
+	// Period is the start and the end of the calendar's present period, under the request's anchor.
+	// It is zero unless the policy has an anchor. BadAnchor says that the request's could not be read.
+	Period    [2]time.Time
+	BadAnchor bool
 	// Key is empty for Everyone.
 	Key []KeyPart
 }
@@ -76,7 +83,7 @@ func (e *Engine) Explain(r Request) Explanation {
 		i := slices.IndexFunc(why.Policies, func(p PolicyExplanation) bool { return p.Name == b.Policy.Name })
 		if i < 0 {
 			i = len(why.Policies)
-			why.Policies = append(why.Policies, explainPolicy(reader, b, decide.Find(charges.All, version.Policy(b.Policy))))
+			why.Policies = append(why.Policies, e.explainPolicy(reader, b, decide.Find(charges.All, version.Policy(b.Policy))))
 		}
 		if b.Route == nil {
 			why.Policies[i].Global = true
@@ -103,7 +110,7 @@ func explainRoutes(p *plan.Plan, reader *request.Reader) []RouteExplanation {
 }
 
 // explainPolicy takes a nil charge for a policy that does not count the request.
-func explainPolicy(reader *request.Reader, b *plan.Binding, charge *decide.Charge) PolicyExplanation {
+func (e *Engine) explainPolicy(reader *request.Reader, b *plan.Binding, charge *decide.Charge) PolicyExplanation {
 	why := PolicyExplanation{Name: b.Policy.Name, Mode: Enforce}
 	switch {
 	case b.Policy.Shadow:
@@ -120,6 +127,17 @@ func explainPolicy(reader *request.Reader, b *plan.Binding, charge *decide.Charg
 		why.Counted = true
 		why.Limit, why.Refill, why.Cost = charge.Limit, charge.Tier.Rule.Refill, charge.Cost
 		why.Key = publicKey(reader.KeyParts(b.Policy))
+		why.Overage, why.BadAnchor = charge.Tier.Rule.Overage, charge.Tier.BadAnchor
+		why.Period = e.anchoredPeriod(charge.Tier)
 	}
 	return why
+}
+
+func (e *Engine) anchoredPeriod(tier *plan.Tier) (period [2]time.Time) {
+	if tier.Rule.Anchored == nil && tier.Computed.Anchor == nil {
+		return period
+	}
+	clock, periods := e.decider.Clock, cmp.Or(tier.Rule.Anchored, tier.Rule.Calendar)
+	start, end := periods.Bounds(clock.Wall(clock.Now()))
+	return [2]time.Time{time.Unix(0, start).In(periods.Zone()), time.Unix(0, end).In(periods.Zone())}
 }

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"time"
+
 	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/request"
@@ -112,6 +114,9 @@ func Everyone() Expr { return Expr{expr.Shared()} }
 
 // Text is a constant text.
 func Text(text string) Expr { return Expr{expr.TextConstant(text)} }
+
+// Time is a constant instant, for [Policy.Anchor].
+func Time(t time.Time) Expr { return Text(t.Format(time.RFC3339)) }
 
 // Int is a constant whole number.
 func Int(number int64) Expr { return Expr{expr.IntConstant(number)} }

@@ -116,7 +116,7 @@ func (l *Lease) Settle(cost int64) (err error) {
 	}
 	charges := l.charges()
 	for i := range charges {
-		if c := &charges[i]; c.Taken() && c.Policy.CountsOverTime() {
+		if c := &charges[i]; c.Unsettled() && c.Policy.CountsOverTime() {
 			err = cmp.Or(err, l.decider.Settle(c, cost))
 		}
 	}

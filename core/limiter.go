@@ -159,7 +159,7 @@ func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64
 		if c.Policy.Queue.Limit > 0 {
 			c.Share = share.inQueue(d, &c.Policy.Queue)
 		}
-		if c.Policy.InStore {
+		if c.Policy.NeedsKey {
 			c.Key = expr.AppendLimiterKey(nil, key)
 		}
 		terms.Version = current.version

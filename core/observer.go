@@ -68,9 +68,51 @@ func (d Decision) AppendKey(key []byte) []byte {
 	return d.request.AppendKey(key, d.policy)
 }
 
+// Usage is one charge whose cost is final. See [OnUsage].
+type Usage struct {
+	Policy, Tier string
+	// Key is empty for Everyone.
+	Key []KeyPart
+	// Cost is the permits used, and Overage the part of them that lies past the limit.
+	Cost, Overage int64
+	// Correction marks a second event for a charge that was settled after it had been taken
+	// for final. Cost and Overage are then what to add, and may be negative.
+	Correction bool
+	At         time.Time
+}
+
+// Threshold says that a key's use has reached a percentage of its limit. See [OnThreshold].
+type Threshold struct {
+	Policy, Tier string
+	// Key is empty for Everyone.
+	Key         []KeyPart
+	Percent     int
+	Limit, Used int64
+	At          time.Time
+}
+
+// listeners has a function for each kind of event that the program asked for.
+func (o *options) listeners() (listeners decide.Listeners) {
+	if len(o.onUsage) > 0 {
+		listeners.Usage = func(u decide.Usage) {
+			for _, f := range o.onUsage {
+				f(Usage{Policy: u.Policy, Tier: u.Tier, Key: publicKey(u.Key), Cost: u.Cost, Overage: u.Overage, Correction: u.Correction, At: u.At})
+			}
+		}
+	}
+	if len(o.onThreshold) > 0 {
+		listeners.Threshold = func(t decide.Threshold) {
+			for _, f := range o.onThreshold {
+				f(Threshold{Policy: t.Policy, Tier: t.Tier, Key: publicKey(t.Key), Percent: t.Percent, Limit: t.Limit, Used: t.Used, At: t.At})
+			}
+		}
+	}
+	return listeners
+}
+
 // watchers are those who want to hear of decisions.
 type watchers struct {
-	// any says that requests are counted for metrics, or that there has been an observer.
+	// any says that requests are counted for metrics, or that there has been an observer or a listener.
 	any      atomic.Bool
 	counting atomic.Bool
 	// observers is replaced as a whole, under Engine.mu.
@@ -113,7 +155,7 @@ func (w *watchers) storeCalled(took time.Duration, err error) {
 	}
 }
 
-// report tells the metrics and the observers how a request was decided. A
+// report tells the metrics, the observers and the listeners how a request was decided. A
 // Limiter's call has no reader, and a key instead.
 func (e *Engine) report(decision *decide.Decision, charges []decide.Charge, reader *request.Reader, limiterKey string) {
 	if e.watchers.any.Load() {
@@ -142,6 +184,7 @@ func (e *Engine) reportEach(decision *decide.Decision, charges []decide.Charge, 
 			e.tell(o, &d, charges, refused, waited)
 		}
 	}
+	e.decider.Account(charges)
 }
 
 func newDecision(c *decide.Charge, result decide.Result) Decision {

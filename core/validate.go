@@ -151,6 +151,11 @@ func checkExpr(at problem.Place, e Expr, want expr.Type) *expr.Node {
 
 // checkLimit returns fallback for a limit that is not set.
 func checkLimit(at problem.Place, e Expr, fallback plan.Quantity) plan.Quantity {
+	return checkQuantity(at, e, 0, fallback)
+}
+
+// checkQuantity is for a number that is rounded down, and must be no less than least if it is constant.
+func checkQuantity(at problem.Place, e Expr, least int64, fallback plan.Quantity) plan.Quantity {
 	n := checkExpr(at, e, expr.Number)
 	switch {
 	case n == nil:
@@ -158,8 +163,8 @@ func checkLimit(at problem.Place, e Expr, fallback plan.Quantity) plan.Quantity 
 	case !n.IsConstant():
 		return plan.Quantity{Computed: n}
 	}
-	if value := n.Number(nil); !(value >= 0 && value <= plan.MaxLimit) { // also if it is NaN
-		reportRange(at, 0, plan.MaxLimit)
+	if value := n.Number(nil); !(value >= float64(least) && value <= plan.MaxLimit) { // also if it is NaN
+		reportRange(at, least, plan.MaxLimit)
 	}
 	return plan.Quantity{Fixed: n.Limit(nil, plan.MaxLimit)}
 }

@@ -53,7 +53,7 @@ func (f field) is(want kind, wanted string) bool {
 		return true
 	case invalid:
 	case request:
-		f.fail("Not known at load", "%s must be %s, and cannot depend on the request. Only key, when, exempt_when, cost, estimate and limit can.", f.title(), wanted)
+		f.fail("Not known at load", "%s must be %s, and cannot depend on the request. Only key, when, exempt_when, cost, estimate, limit, refill, overage and anchor can.", f.title(), wanted)
 	default:
 		f.fail("Wrong type", "%s must be %s, not %s.", f.title(), wanted, f.describe())
 	}
@@ -181,6 +181,25 @@ func (f field) expression(want kind) core.Expr {
 		f.in.failed[f.in.fieldOf(f.name)] = true
 	}
 	return e
+}
+
+// numberOrExpr reads a quantity that core takes as a number if it is constant, and else as an expression.
+func (f field) numberOrExpr() (int64, core.Expr) {
+	e := f.quantity()
+	constant, _ := e.Constant()
+	if n, ok := constant.(float64); ok && n == float64(int64(n)) {
+		return int64(n), core.Expr{}
+	}
+	return 0, e
+}
+
+// refill is numberOrExpr where 0 is no valid number.
+func (f field) refill() (int64, core.Expr) {
+	n, computed := f.numberOrExpr()
+	if computed.IsSet() {
+		return 0, computed
+	}
+	return nonZero(f, n), computed
 }
 
 // quantity reads a limit or a cost. Core rounds one that is computed; one that is written out must be whole.

@@ -21,7 +21,7 @@ var algorithms = map[string]struct {
 	takes    []string
 	sentence string
 }{
-	fixedWindow:   {[]string{"window", "calendar", "timezone"}, "It has a limit, and a window or a calendar."},
+	fixedWindow:   {[]string{"window", "calendar", "timezone", "anchor", "overage"}, "It has a limit, and a window or a calendar."},
 	slidingWindow: {[]string{"window", "segments"}, "It has a limit, a window and segments."},
 	tokenBucket:   {[]string{"refill", "period"}, "It holds limit tokens, and gains refill more each period."},
 	concurrency:   {nil, "It has only a limit, on the requests that run at once."},
@@ -57,26 +57,26 @@ func (b *block) decodePolicy() core.Policy {
 	}
 	b.require("limit", "100")
 	var limit int64
-	policy.LimitFrom = b.get("limit").quantity()
-	constant, _ := policy.LimitFrom.Constant()
-	if n, ok := constant.(float64); ok && n == float64(int64(n)) {
-		limit, policy.LimitFrom = int64(n), core.Expr{}
-	}
-	policy.Algorithm = b.decodeAlgorithm(limit)
+	limit, policy.LimitFrom = b.get("limit").numberOrExpr()
+	policy.Algorithm, policy.RefillFrom = b.decodeAlgorithm(limit)
+	policy.Anchor, policy.Overage = b.get("anchor").expression(text), b.get("overage").quantity()
+	policy.Notify = each(b.get("notify"), field.smallCount)
 	for _, tier := range b.each("tier", "name") {
 		policy.Tiers = append(policy.Tiers, tier.decodeTier())
 		if policy.Algorithm == nil {
 			b.failed[tier.fieldOf("refill")] = true // it may well be a bucket
+			b.failed[tier.fieldOf("overage")] = true
 		}
 	}
 	return policy
 }
 
-func (b *block) decodeAlgorithm(limit int64) core.Algorithm {
+func (b *block) decodeAlgorithm(limit int64) (algorithm core.Algorithm, refillFrom core.Expr) {
 	name := choose(b.get("algorithm"), fixedWindow, slidingWindow, tokenBucket, concurrency)
 	misfit := b.dropMisfits(name)
 	window, period := b.get("window").duration(), b.get("period").duration()
-	segments, refill := b.get("segments").smallCount(), b.get("refill").count()
+	segments := b.get("segments").smallCount()
+	refill, refillFrom := b.get("refill").refill()
 	calendar := choose(b.get("calendar"), core.Minute, core.Hour, core.Day, core.Week, core.Month)
 	timezone := b.get("timezone").timezone()
 	require := func(attribute, example string) {
@@ -92,18 +92,18 @@ func (b *block) decodeAlgorithm(limit int64) core.Algorithm {
 		} else if calendar == "" {
 			b.failed[b.fieldOf("window")], timezone = true, nil
 		}
-		return core.FixedWindow{Limit: limit, Window: window, Calendar: calendar, Timezone: timezone}
+		algorithm = core.FixedWindow{Limit: limit, Window: window, Calendar: calendar, Timezone: timezone}
 	case slidingWindow:
 		require("window", `"1m"`)
-		return core.SlidingWindow{Limit: limit, Window: window, Segments: segments}
+		algorithm = core.SlidingWindow{Limit: limit, Window: window, Segments: segments}
 	case tokenBucket:
 		require("refill", "10")
 		require("period", `"10s"`)
-		return core.TokenBucket{Limit: limit, Refill: refill, Period: period}
+		algorithm = core.TokenBucket{Limit: limit, Refill: refill, Period: period}
 	case concurrency:
-		return core.Concurrency{Limit: limit}
+		algorithm = core.Concurrency{Limit: limit}
 	}
-	return nil
+	return algorithm, refillFrom
 }
 
 // dropMisfits reports and removes the attributes that only other algorithms take.
@@ -155,13 +155,15 @@ func (b *block) decodeQueue() core.Queue {
 }
 
 func (b *block) decodeTier() core.Tier {
-	return core.Tier{
-		Name:   b.label,
-		When:   b.get("when").expression(boolean),
-		Limit:  b.get("limit").quantity(),
-		Refill: b.get("refill").count(),
-		Exempt: b.get("exempt").boolean(),
+	tier := core.Tier{
+		Name:    b.label,
+		When:    b.get("when").expression(boolean),
+		Limit:   b.get("limit").quantity(),
+		Overage: b.get("overage").quantity(),
+		Exempt:  b.get("exempt").boolean(),
 	}
+	tier.Refill, tier.RefillFrom = b.get("refill").refill()
+	return tier
 }
 
 func (b *block) decodeCountStatus() []string {

@@ -26,11 +26,12 @@ var schemas = map[string]schema{
 		[]string{
 			"algorithm", "limit", "window", "calendar", "timezone", "segments", "refill", "period", "key", "ipv6_prefix", "when", "cost", "estimate",
 			"count_status", "reserve", "ban", "advertise", "mode", "before_auth", "scope", "on_store_error", "max_keys", "preflights", "previously",
+			"anchor", "overage", "notify",
 		},
 		[]string{"queue", "tier", "reject"},
 	},
 	"route":  {"in a route", []string{"policies", "exempt", "inherit", "cost", "max_body"}, nil},
-	"tier":   {"in a tier", []string{"when", "limit", "refill", "exempt"}, nil},
+	"tier":   {"in a tier", []string{"when", "limit", "refill", "overage", "exempt"}, nil},
 	"queue":  {"in a queue block", []string{"limit", "order", "timeout", "share_by", "weight", "priority"}, nil},
 	"reject": {"in a reject block", []string{"status", "content_type", "body", "headers"}, nil},
 }

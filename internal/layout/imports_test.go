@@ -37,7 +37,7 @@ func TestCoreNeedsOnlyTheStandardLibrary(t *testing.T) {
 var layers = []string{
 	"conformance", "adapters/kit", "dsl", "core/redisstore", "core/driver", "core",
 	"core/internal/lint", "core/internal/lineage", "core/internal/reply", "core/internal/request", "core/internal/decide", "core/internal/plan",
-	"core/internal/keytable", "core/internal/queue", "core/store", "core/internal/algorithm",
+	"core/internal/override", "core/internal/keytable", "core/internal/queue", "core/store", "core/internal/algorithm",
 }
 
 func TestImportsPointOneWay(t *testing.T) {

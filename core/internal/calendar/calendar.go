@@ -52,6 +52,9 @@ func New(unit Unit, zone *time.Location) *Calendar {
 	return &Calendar{unit: unit, zone: zone}
 }
 
+// Zone is where the calendar's clocks are.
+func (c *Calendar) Zone() *time.Location { return c.zone }
+
 // Current is Bounds for an instant that is about now: it remembers the answer.
 func (c *Calendar) Current(now int64) (start, end int64) {
 	if p := c.latest.Load(); p != nil && p.start <= now && now < p.end {

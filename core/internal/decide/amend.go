@@ -19,6 +19,8 @@ type amendment struct {
 	mayBan bool
 	// again says that an earlier Settle has ended the reservation already.
 	again bool
+	// corrects says that the listeners have been told of the charge's Cost already.
+	corrects bool
 	// noRoom comes back set if the key is new and the table is full.
 	noRoom bool
 }
@@ -26,14 +28,26 @@ type amendment struct {
 // Settle corrects a charge that was taken to what the work really cost. For
 // concurrency, settling to 0 releases the permits.
 func (d *Decider) Settle(c *Charge, actual int64) error {
-	return d.amend(context.Background(), []amendment{{Charge: *c, verb: store.Settle, actual: actual}})
+	settlement := amendment{Charge: *c, verb: store.Settle, actual: actual, corrects: !c.Policy.Estimates}
+	return d.settle(&settlement)
+}
+
+// settle carries out one settlement, also of a charge that no counter has.
+func (d *Decider) settle(m *amendment) error {
+	if m.taken {
+		return d.amend(context.Background(), []amendment{*m})
+	}
+	d.accountSettled(m, nil)
+	return nil
 }
 
 // GiveBack undoes a grant that will not be used.
 func (d *Decider) GiveBack(charges []Charge) {
 	var refunds []amendment
 	for i := range charges {
-		if c := &charges[i]; c.taken {
+		c := &charges[i]
+		c.billable = false
+		if c.taken {
 			refunds = append(refunds, amendment{Charge: *c, verb: store.Settle})
 			c.taken = false
 		}
@@ -51,7 +65,11 @@ func (d *Decider) amend(ctx context.Context, amendments []amendment) error {
 	anyInStore := false
 	for i := range amendments {
 		m := &amendments[i]
+		overridden := m.Tier.Override != nil
 		m.renew(latest)
+		if overridden && m.Tier.Override == nil {
+			d.adjust(&m.Charge, now)
+		}
 		if m.place == inStore {
 			anyInStore = true
 			continue
@@ -62,6 +80,7 @@ func (d *Decider) amend(ctx context.Context, amendments []amendment) error {
 		step.Do()
 		m.noRoom = step.NoRoom
 		d.amended(m, &step.Result)
+		d.accountSettled(m, &step.Op)
 	}
 	if !anyInStore {
 		return nil
@@ -83,6 +102,11 @@ func (d *Decider) amendStore(ctx context.Context, amendments []amendment, now in
 			b.steps[i].Result = store.Result{}
 		}
 		d.amended(&amendments[index], &b.steps[i].Result)
+		if err != nil {
+			d.accountSettled(&amendments[index], nil)
+		} else {
+			d.accountSettled(&amendments[index], &b.steps[i].Op)
+		}
 	}
 	return err
 }

@@ -13,7 +13,7 @@ import (
 type Charge struct {
 	Policy *Policy
 	Tier   *plan.Tier
-	// Hash finds the budget in memory. Key finds it in the store, and may be nil unless the policy is InStore.
+	// Hash finds the budget in memory. Key finds it in the store, and may be nil unless the policy NeedsKey.
 	Hash        uint64
 	Key         []byte
 	Limit, Cost int64
@@ -42,7 +42,9 @@ type Charge struct {
 	watched bool
 	// taken says that the cost has been counted.
 	taken bool
-	place place
+	// billable says that the listeners are to hear of the cost, even if no counter could take it.
+	billable bool
+	place    place
 	// overflow says that Hash has been changed to that of an overflow budget.
 	overflow bool
 
@@ -97,10 +99,16 @@ func Find(charges []Charge, policy *Policy) *Charge {
 // Taken reports whether the cost has been counted.
 func (c *Charge) Taken() bool { return c.taken }
 
+// Unsettled reports whether there is anything to settle: a cost that was counted, or that the listeners are to hear of.
+func (c *Charge) Unsettled() bool { return c.taken || c.billable }
+
+// ceiling is the most that the budget admits: the limit, and the overage past it.
+func (c *Charge) ceiling() int64 { return c.Limit + c.Tier.Rule.Overage }
+
 // Shortfall is why a charge cannot be granted, queues aside.
 func (c *Charge) Shortfall() Reason {
 	switch {
-	case c.Cost > c.Limit:
+	case c.Cost > c.ceiling():
 		return NeverFits
 	case c.banLeft > 0 && !c.waitsOutBlock():
 		return Banned
@@ -112,12 +120,12 @@ func (c *Charge) Shortfall() Reason {
 func (c *Charge) prepare(step *keytable.Step, verb store.Verb) {
 	policy := c.Policy
 	step.Verb, step.Rule, step.Key = verb, &c.Tier.Rule, c.Key
-	step.Limit, step.Cost = c.Limit, c.Cost
+	step.Limit, step.Cost = c.ceiling(), c.Cost
 	step.Horizon, step.Shadow = policy.Horizon, policy.Shadow
 	if c.NeedsReset {
 		step.Horizon = store.UntilFull
 	}
-	step.Provisional, step.Unreserved = c.reserves(), c.countsLater()
+	step.Provisional, step.Unreserved = c.reserves() || c.pendingForEvents(), c.countsLater()
 	if step.Unreserved && verb == store.Take && c.place == inStore {
 		step.Verb = store.Check
 	}
@@ -134,7 +142,9 @@ func (c *Charge) record(op *store.Op, now int64) {
 
 // grant notes that the request may go on. A shadow policy that has no room lets it, and counts nothing.
 func (c *Charge) grant() {
-	c.taken = c.fits && c.place != nowhere
+	counts := c.fits && c.Cost > 0
+	c.taken = counts && c.place != nowhere
+	c.billable = counts && c.Policy.hasEvents && !c.Preflight
 	if c.taken && !c.Policy.CountsOverTime() {
 		c.Policy.totals.permitsOut.Add(c.Cost)
 	}
@@ -159,7 +169,8 @@ func (c *Charge) renew(latest *Version) bool {
 		return false
 	}
 	if policy != c.Policy {
-		c.Policy, c.Tier = policy, policy.TierNamed(c.Tier.Name)
+		c.dropOverride()
+		c.Policy, c.Tier = policy, policy.TierNamed(c.Tier.Name).Like(c.Tier)
 		if c.Tier.Limit.Computed == nil {
 			c.Limit = c.Tier.Limit.Fixed
 		}
@@ -175,5 +186,5 @@ func (c *Charge) bansOnRefusal() bool {
 }
 
 func (c *Charge) failsClosed() bool {
-	return c.Policy.InStore && c.Policy.OnStoreError == plan.FailReject && !c.Policy.Shadow
+	return c.Policy.InStore && c.Policy.OnStoreError == plan.FailReject && !c.Policy.Shadow && c.Cost > 0
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/internal/keytable"
+	"github.com/penstock-go/penstock/core/internal/override"
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/queue"
 )
@@ -23,6 +24,8 @@ type counters struct {
 	name    string
 	table   *keytable.Table
 	gate    queue.Gate
+	// overrides stays empty for a policy that is in the store.
+	overrides override.Set
 
 	mu        sync.Mutex // guards what follows
 	sweepAt   int64

@@ -116,6 +116,11 @@ func failed(err error) Decision {
 // ask puts the charges to the counters, and reports whether any is blocked.
 func (d *Decider) ask(ctx context.Context, charges []Charge, a *attempt) (blocked bool, err error) {
 	a.now = d.Clock.Now()
+	if d.adjusts.Load() {
+		for i := range charges {
+			d.adjust(&charges[i], a.now)
+		}
+	}
 	verb := a.verb
 	if d.room.Occupied() && d.wouldOvertake(charges, a) {
 		verb = store.Check

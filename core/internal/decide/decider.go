@@ -28,13 +28,20 @@ type Decider struct {
 	Log   *quietlog.Log
 	// BeforeStoreCall must be set if there is a store. Its error counts as the store's.
 	BeforeStoreCall func(ctx context.Context, now int64) error
+	// Listeners must be set before the first Install.
+	Listeners Listeners
 
 	version atomic.Pointer[Version]
 	store   store.Store // nil if everything is counted in memory
 	health  storeHealth
 	room    *queue.Room
 	closed  atomic.Bool
-	pausing sync.Mutex
+
+	// adjusts says that some charge may have an override, or a variant of its tier.
+	adjusts    atomic.Bool
+	overrides  overrides
+	unnotified unnotified
+	pausing    sync.Mutex
 	// noLine is what the store is told of a key for which nobody waits here.
 	noLine store.Line
 
@@ -66,6 +73,9 @@ func (d *Decider) Close() {
 	d.room.Close()
 	for _, policy := range d.Version().policies {
 		policy.counters.stopSweeping()
+		if policy.marks != nil {
+			policy.marks.counters.stopSweeping()
+		}
 	}
 }
 

@@ -43,19 +43,19 @@ func (h *Hold) Init(d *Decider) { h.decider, h.held = d, h.first[:0] }
 func (h *Hold) Keep(c *Charge) {
 	h.held = append(h.held, held{Charge: *c})
 	h.held[len(h.held)-1].Key = slices.Clone(c.Key)
-	h.needsStatus = h.needsStatus || (c.taken && (c.Policy.CountStatus != nil || c.Preflight))
+	h.needsStatus = h.needsStatus || (c.Unsettled() && (c.Policy.CountStatus != nil || c.Preflight))
 	h.isPreflight = h.isPreflight || (c.taken && c.Preflight)
 }
 
 // Show adds a charge that another hold settles, only so that the handler can ask about it.
 func (h *Hold) Show(c *Charge) {
 	shown := *c
-	shown.taken = false
+	shown.taken, shown.billable = false, false
 	h.Keep(&shown)
 }
 
 // NeedsFinish reports whether a granted charge has something to release or settle.
-func (c *Charge) NeedsFinish() bool { return c.taken && (c.Policy.NeedsHold() || c.Preflight) }
+func (c *Charge) NeedsFinish() bool { return c.Unsettled() && (c.Policy.NeedsHold() || c.Preflight) }
 
 // NeedsStatus reports whether the hold has a use for the response's status.
 func (h *Hold) NeedsStatus() bool { return h.needsStatus }
@@ -115,8 +115,11 @@ func (h *Hold) settleLocked(due func(*held) bool) {
 			continue
 		}
 		c.settled = true
-		if c.needsSettling(h.status) {
-			settlements = append(settlements, c.settlement(h.status))
+		settlement := c.settlement(h.status)
+		if c.taken && c.needsSettling(h.status) {
+			settlements = append(settlements, settlement)
+		} else {
+			h.decider.accountSettled(&settlement, nil)
 		}
 	}
 	_ = h.decider.amend(context.Background(), settlements) // logged; the reservation stands, and a permit's lease runs out
@@ -127,7 +130,7 @@ func (c *held) needsSettling(status int) bool {
 	if c.countsLater() {
 		return c.realCost(status) > 0
 	}
-	return c.reserves() || c.realCost(status) != c.Cost
+	return c.reserves() || c.pendingForEvents() || c.realCost(status) != c.Cost
 }
 
 // counts reports whether the cost is kept for a status. With none, a reservation
@@ -151,7 +154,9 @@ func (c *held) realCost(status int) int64 {
 
 func (c *held) settlement(status int) amendment {
 	counted := (c.Policy.CountStatus != nil || c.Preflight) && status != 0 && c.counts(status)
-	return amendment{Charge: c.Charge, verb: store.Settle, actual: c.realCost(status), mayBan: counted}
+	m := amendment{Charge: c.Charge, verb: store.Settle, actual: c.realCost(status), mayBan: counted}
+	m.billable = c.billable && c.counts(status)
+	return m
 }
 
 func (h *Hold) findLocked(policy string) *held {
@@ -195,12 +200,12 @@ func (h *Hold) Report(policy string, cost int64) error {
 		return nil
 	}
 	c.reported, c.actual = true, cost
-	if !h.finished || !c.taken || !c.counts(h.status) {
+	if !h.finished || !c.NeedsFinish() || !c.counts(h.status) {
 		return nil
 	}
 	late := c.settlement(h.status)
-	late.again = true
-	return h.decider.amend(context.Background(), []amendment{late})
+	late.again, late.corrects = true, true
+	return h.decider.settle(&late)
 }
 
 // Reset forgets the use, debt and bans of the budget of a charge that the hold has.

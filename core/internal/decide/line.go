@@ -47,7 +47,7 @@ func (d *Decider) wouldOvertake(charges []Charge, a *attempt) bool {
 	overtakes := false
 	for i := range charges {
 		c := &charges[i]
-		if c.Policy.Shadow || a.hasTurnIn(i) || !d.room.MayHave(&c.Policy.counters.gate, c.Hash) {
+		if c.Policy.Shadow || c.Cost == 0 || a.hasTurnIn(i) || !d.room.MayHave(&c.Policy.counters.gate, c.Hash) {
 			continue
 		}
 		if a.standings == nil {

@@ -77,7 +77,7 @@ func (d *Decider) accept(c *Charge, i int, op *store.Op, a *attempt) bool {
 		d.noteBan(c, &op.Result)
 	}
 	if op.Snapshot != nil {
-		c.wait = c.Tier.Rule.WaitBehind(op.Snapshot, a.standings[i].Runs, c.Limit, c.Cost)
+		c.wait = c.Tier.Rule.WaitBehind(op.Snapshot, a.standings[i].Runs, c.ceiling(), c.Cost)
 	} else {
 		c.wait = 0
 	}

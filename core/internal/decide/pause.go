@@ -41,14 +41,14 @@ func (d *Decider) Pause(charges []Charge, duration time.Duration) {
 	d.pausing.Lock()
 	defer d.pausing.Unlock()
 	for i := range charges {
-		c := d.onBudget(&charges[i])
+		looked := []Charge{d.onBudget(&charges[i])}
+		c := &looked[0]
 		if c.Policy.Shadow || c.overflow {
 			continue
 		}
-		c.at = d.Clock.Now()
-		_ = d.look(context.Background(), &c) // logged; without the store, this instance at least is paused
+		_ = d.look(context.Background(), looked) // logged; without the store, this instance at least is paused
 		if c.banLeft < int64(duration) {
-			_ = d.Block(context.Background(), &c, duration) // likewise
+			_ = d.Block(context.Background(), c, duration) // likewise
 		}
 	}
 }

@@ -39,9 +39,8 @@ func (c *Charge) ResetAt(clock *timeline.Timeline) int64 {
 	at := clock.Unix(c.at) + resetIn
 	if c.Tier.Rule.Calendar != nil && resetIn > 0 && resetIn == c.resetIn {
 		// A calendar's wait was measured on the wall's clock or the store's, a
-		// moment apart from ours. But its periods are known to end on a minute.
-		const minute = int64(time.Minute)
-		return (at + minute/2) / minute * minute
+		// moment apart from ours. But it is known where in a minute its periods end.
+		return c.Tier.Rule.PeriodEnd(c.receipt.At, at)
 	}
 	return at
 }

@@ -14,6 +14,15 @@ type Policy struct {
 	*plan.Policy
 	// InStore says that it is counted in the store, and in memory only while that fails.
 	InStore bool
+	// NeedsKey says that a Charge must have its Key: for the store, or to name the caller in events.
+	NeedsKey bool
+
+	// hasEvents says that some listener hears of the policy, and notifies that the one for thresholds does.
+	hasEvents, notifies bool
+	// tracksPending says that events need the use that is final, apart from open reservations.
+	tracksPending bool
+	// marks has the thresholds that have fired, if the policy notifies.
+	marks *Policy
 
 	counters *counters
 	totals   *totals
@@ -93,10 +102,18 @@ func (d *Decider) Install(p *plan.Plan) (replaced []Replacement) {
 		if previous != nil {
 			policy.totals = previous.totals // metrics must not step back
 		}
+		policy.setUpEvents(d.Listeners)
+		d.setUpMarks(policy, previous)
+		if compiled.Varies() {
+			d.adjusts.Store(true)
+		}
 		for _, tier := range compiled.AllTiers() {
 			policy.tallies = append(policy.tallies, policy.totals.tally(tier.Name))
 		}
 		next.policies = append(next.policies, policy)
+	}
+	if old == nil {
+		d.followOverrides()
 	}
 	d.version.Store(next)
 	return replaced

@@ -75,6 +75,9 @@ func (st *Step) settle(wiped bool) {
 	if st.Rule.Kind != algorithm.Concurrency {
 		st.Used = max(st.state.Used-st.shard.penalty(st.slot).Pending, 0)
 	}
+	if st.Cost == 0 {
+		st.Receipt.At = st.state.At
+	}
 	if st.state.Used == 0 {
 		st.Table.review(st.Hash, st.Now)
 	}

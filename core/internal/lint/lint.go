@@ -33,6 +33,7 @@ func Warnings(p *plan.Plan) []problem.Problem {
 		warnOfLevers(policy, at)
 		warnOfDeadTiers(policy, at, p.ExemptWhen)
 		warnOfSlowQueue(policy, at)
+		warnOfTerms(policy, at)
 	}
 	warnOfRoutes(p, top)
 	return top.Problems()
@@ -90,7 +91,8 @@ func warnOfLevers(p *plan.Policy, at problem.Place) {
 }
 
 func noLooserThan(t, base *plan.Tier) bool {
-	return !t.Exempt && t.Rule.Refill <= base.Rule.Refill && t.Limit.Computed == base.Limit.Computed && t.Limit.Fixed <= base.Limit.Fixed
+	return !t.Exempt && t.Computed == base.Computed && t.Rule.Overage <= base.Rule.Overage &&
+		t.Rule.Refill <= base.Rule.Refill && t.Limit.Computed == base.Limit.Computed && t.Limit.Fixed <= base.Limit.Fixed
 }
 
 // callerPicks reports whether a caller can get a fresh budget under a key by sending another value.
@@ -110,7 +112,7 @@ func warnOfSlowQueue(p *plan.Policy, at problem.Place) {
 		return
 	}
 	for _, t := range p.AllTiers() {
-		if t.Exempt || t.Limit == (plan.Quantity{}) {
+		if t.Exempt || t.Limit == (plan.Quantity{}) || t.Computed.Refill != nil {
 			continue
 		}
 		windows := int64(p.Queue.Timeout) / t.Rule.Window

@@ -62,6 +62,7 @@ func (b *Binder) Bind(p *Plan, matcher *routes.Matcher, request Conditions) Boun
 
 func (b *Binder) bind(p *Plan, matches []routes.Match, request Conditions) Bound {
 	var bound Bound
+	global := p.global
 	for i := range matches {
 		match := &matches[i]
 		if len(matches) > 1 && p.Replacer(match, matches, request) != nil {
@@ -70,12 +71,24 @@ func (b *Binder) bind(p *Plan, matches []routes.Match, request Conditions) Bound
 		route := &p.Routes[match.Route]
 		bound.Exempt = bound.Exempt || (route.Exempt && match.Strict)
 		bound.Bindings = b.join(bound.Bindings, route.bindings)
+		if route.Cost.IsFree() && match.Strict {
+			global = route.without(global) // or a global binding would charge what the route says is free
+		}
 	}
 	// An exempt route waives the global policies only if no limited route remains.
-	if len(p.global) > 0 && (!bound.Exempt || anyEnforced(bound.Bindings, request)) {
-		bound.Bindings = b.join(bound.Bindings, p.global)
+	if len(global) > 0 && (!bound.Exempt || anyEnforced(bound.Bindings, request)) {
+		bound.Bindings = b.join(bound.Bindings, global)
 	}
 	return bound
+}
+
+// without returns the bindings of the policies that the route does not list.
+func (r *Route) without(bindings []*Binding) []*Binding {
+	listed := func(b *Binding) bool { return slices.Contains(r.Policies, b.Policy) }
+	if !slices.ContainsFunc(bindings, listed) {
+		return bindings
+	}
+	return slices.DeleteFunc(slices.Clone(bindings), listed)
 }
 
 func (b *Binder) join(first, second []*Binding) []*Binding {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"hash/maphash"
 	"slices"
 	"strconv"
 
@@ -33,8 +34,10 @@ type Policy struct {
 	CountStatus []StatusRange
 	// Unreserved says that a response counts only once it is there.
 	Unreserved bool
-	Queue      Queue
-	MaxKeys    int64
+	// Notify has the percentages of the limit that are thresholds, in rising order.
+	Notify  []int
+	Queue   Queue
+	MaxKeys int64
 
 	// CountsPreflights says that a CORS preflight is charged like any request.
 	CountsPreflights bool
@@ -74,10 +77,17 @@ type Tier struct {
 	Exempt bool
 	Limit  Quantity
 	Rule   algorithm.Rule
+	// Computed has the other numbers that a request may choose.
+	Computed Computed
+	// BadAnchor says that the request's anchor could not be read.
+	BadAnchor bool
+	// Override is set in the copy that a caller with an override is charged under.
+	Override *Override
 
 	// Index is the tier's position in AllTiers, and LimitText is Limit.Fixed in digits. Complete sets them.
 	Index     int
 	LimitText string
+	variants  *variants
 }
 
 // StoreErrorMode says what a policy does while the store fails.
@@ -144,6 +154,9 @@ func (p *Policy) complete(index int) {
 	}
 	for i, tier := range p.AllTiers() {
 		tier.Index = i
+		if tier.Computed != (Computed{}) {
+			tier.variants = &variants{seed: maphash.MakeSeed()}
+		}
 		tier.LimitText = strconv.FormatInt(tier.Limit.Fixed, 10)
 	}
 }
@@ -207,11 +220,11 @@ func (p *Policy) AllTiers() []*Tier {
 	return all
 }
 
-// TierExpressions are those that choose the tier and the limit. Some may be nil.
+// TierExpressions are those that choose the tier and its numbers. Some may be nil.
 func (p *Policy) TierExpressions() []*expr.Node {
 	var nodes []*expr.Node
 	for _, tier := range p.AllTiers() {
-		nodes = append(nodes, tier.When, tier.Limit.Computed)
+		nodes = append(nodes, tier.When, tier.Limit.Computed, tier.Computed.Anchor, tier.Computed.Refill, tier.Computed.Overage)
 	}
 	return nodes
 }

@@ -17,6 +17,9 @@ func (q *Quantity) AsLimit(request expr.Env) int64 {
 	return q.Computed.Limit(request, MaxLimit)
 }
 
+// IsFree reports whether the quantity is a cost of 0. One that is computed is at least 1.
+func (q *Quantity) IsFree() bool { return q != nil && *q == Quantity{} }
+
 // AsCost is the quantity for a request, rounded up. One that is too large comes out just above every limit.
 func (q *Quantity) AsCost(request expr.Env) int64 {
 	if q.Computed == nil {

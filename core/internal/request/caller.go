@@ -30,9 +30,10 @@ type Given struct {
 	err    error
 }
 
-// NewGiven checks that a caller has only values that the policy reads.
-func NewGiven(caller Caller, policy *plan.Policy) (*Given, error) {
+// NewGiven checks that a caller has only values that the policy reads, or the plan's exempt_when.
+func NewGiven(caller Caller, p *plan.Plan, policy *plan.Policy) (*Given, error) {
 	inputs := slices.Concat(policy.Inputs())
+	inputs = plan.AppendInputs(plan.AppendInputs(inputs, policy.When), p.ExemptWhen)
 	values := make(map[string]string, len(caller.Values))
 	for _, name := range slices.Sorted(maps.Keys(caller.Values)) {
 		input, found := findInput(inputs, name)

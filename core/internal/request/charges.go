@@ -96,17 +96,17 @@ func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 	charges.All = slices.Grow(charges.All, 1)[:last+1]
 	c := &charges.All[last]
 	*c = decide.Charge{}
-	c.Policy, c.Tier, c.Limit, c.Cost = policy, tier, limit, cost
+	c.Policy, c.Tier, c.Limit, c.Cost = policy, tier.For(r), limit, cost
 	c.Patience = r.mount.Patience
 	if policy.Queue.Ranks() {
 		c.Share = r.share(b.Policy)
 	}
-	if r.LooksLikePreflight() && !policy.CountsPreflights {
+	if r.LooksLikePreflight() && !policy.CountsPreflights && cost > 0 {
 		r.chargeAsPreflight(c, b.Cost.Computed == nil)
 	}
 	key := r.keys[start:]
 	c.Hash = r.mount.Decider.HashRequestKey(key)
-	if policy.InStore {
+	if policy.NeedsKey {
 		c.Key = key
 	}
 }

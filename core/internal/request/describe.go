@@ -44,7 +44,7 @@ func (r *Reader) KeyParts(policy *plan.Policy) []expr.KeyPart {
 	return parts
 }
 
-// Caller returns the values that the policy's key and tiers read.
+// Caller returns the values that the policy's key, tiers and condition read.
 func (r *Reader) Caller(policy *plan.Policy) Caller {
 	var caller Caller
 	if policy.Key.Op != expr.Everyone {
@@ -54,7 +54,7 @@ func (r *Reader) Caller(policy *plan.Policy) Caller {
 	for source := range policy.Key.Sources() {
 		r.addValue(&caller, source)
 	}
-	for _, node := range policy.TierExpressions() {
+	for _, node := range append(policy.TierExpressions(), policy.When) {
 		for source := range node.Sources() {
 			if source.Op == expr.Claim {
 				r.addClaim(&caller, source.Name)

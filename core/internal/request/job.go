@@ -16,7 +16,7 @@ import (
 
 // ReadJob returns a charge of cost for each of the policies that counts the caller.
 func (r *Reader) ReadJob(d *decide.Decider, version *decide.Version, caller Caller, cost int64, policies []*plan.Policy) ([]decide.Charge, error) {
-	given, err := newGivenForAny(caller, version.Plan, policies)
+	given, err := NewGivenForAny(caller, version.Plan, policies)
 	if err != nil {
 		return nil, err
 	}
@@ -49,8 +49,8 @@ func (r *Reader) ReadJob(d *decide.Decider, version *decide.Version, caller Call
 	return charges.All, nil
 }
 
-// newGivenForAny ignores the values that nothing reads, so that an edit of the file does not break a program.
-func newGivenForAny(caller Caller, p *plan.Plan, policies []*plan.Policy) (*Given, error) {
+// NewGivenForAny ignores the values that nothing reads, so that an edit of the file does not break a program.
+func NewGivenForAny(caller Caller, p *plan.Plan, policies []*plan.Policy) (*Given, error) {
 	inputs := plan.AppendInputs([]string{expr.IP.String(), expr.User.String()}, p.ExemptWhen)
 	for _, policy := range policies {
 		for _, e := range policy.Expressions {
