@@ -21,7 +21,8 @@ func Command() *cobra.Command {
 		Long: `Enforce a policy file in front of services in any language, as a reverse proxy.
 
 The file is reloaded when it changes. SIGHUP also rereads the certificate and the
-token keys. SIGTERM lets queued and running requests finish, and then exits.
+token keys, and reopens the file of events. SIGTERM lets queued and running
+requests finish, and then exits.
 
 Secrets come from a file or from the environment: ` + jwtSecretVariable + `,
 ` + redisURLVariable + ` and ` + adminTokenVariable + `.`,

@@ -46,6 +46,7 @@ func TestMistakesAreNamedAndShowNoSecret(t *testing.T) {
 		{args: upstream + "--identity-url http://127.0.0.1:1 --identity-header Key:hunter2", exit: 2, want: "name alone"},
 		{args: upstream + "--settle-llm=", exit: 2, want: "--settle-llm is empty"},
 		{args: upstream + "--settle-llm api", exit: 1, want: "no policy of that name with an estimate"},
+		{args: upstream + "--events .", exit: 1, want: "--events: open ."},
 		{args: upstream + "--log-json", exit: 0, want: `"msg":"penstock: serving callers"`},
 	} {
 		t.Run(c.want, func(t *testing.T) {

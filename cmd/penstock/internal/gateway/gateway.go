@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	httplimit "github.com/penstock-go/penstock/adapters/stdlib"
+	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/events"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/identity"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/gateway/proxy"
 	"github.com/penstock-go/penstock/core"
@@ -29,6 +30,7 @@ type gateway struct {
 	logger  *slog.Logger
 	engine  *core.Engine
 	callers identity.Sources
+	events  *events.File // nil unless it was asked for
 	// public serves callers; operator is nil unless it was asked for.
 	public, operator http.Handler
 	certificate      atomic.Pointer[tls.Certificate]
@@ -48,7 +50,7 @@ var ballast = sync.OnceValue(func() []byte {
 func open(s *settings, logger *slog.Logger) (*gateway, error) {
 	ballast()
 	g := &gateway{settings: s, logger: logger}
-	for _, step := range []func() error{g.loadCertificate, g.openEngine, g.checkSettleLLM, g.openIdentity, g.openOperator, g.openPublic} {
+	for _, step := range []func() error{g.loadCertificate, g.openEvents, g.openEngine, g.checkSettleLLM, g.openIdentity, g.openOperator, g.openPublic} {
 		if err := step(); err != nil {
 			g.close()
 			return nil, err
@@ -75,12 +77,33 @@ func (g *gateway) loadCertificate() error {
 	return nil
 }
 
+// openEvents comes before the engine, so that the file is closed after the last settlement.
+func (g *gateway) openEvents() error {
+	if g.eventsPath == "" {
+		return nil
+	}
+	file, err := events.Open(g.eventsPath, g.logger)
+	if err != nil {
+		return fmt.Errorf("--events: %w", err)
+	}
+	g.events = file
+	g.closers = append(g.closers, func() {
+		if err := file.Close(); err != nil {
+			g.logger.Error("penstock: the file of events is incomplete", "error", err)
+		}
+	})
+	return nil
+}
+
 func (g *gateway) openEngine() error {
 	document, err := dsl.Read(g.path)
 	if err != nil {
 		return err
 	}
 	options := []core.Option{core.WithLogger(g.logger)}
+	if g.events != nil {
+		options = append(options, g.events.Options()...)
+	}
 	if g.usesRedis() {
 		store, err := g.openStore()
 		if err != nil {
@@ -226,6 +249,11 @@ func (g *gateway) reload() {
 	_ = dsl.Reload(g.engine, g.path) // the engine logs the outcome
 	if err := g.loadCertificate(); err != nil {
 		g.logger.Error("penstock: reload failed; the old certificate stays in use", "error", err)
+	}
+	if g.events != nil {
+		if err := g.events.Reopen(); err != nil {
+			g.logger.Error("penstock: reopening the file of events failed", "error", err)
+		}
 	}
 	if g.callers.Tokens != nil {
 		if err := g.callers.Tokens.Reload(); err != nil {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/penstock-go/penstock/internal/redistest"
@@ -154,8 +153,7 @@ func TestAStreamThatIsCutAtTheEndOfDrainingIsSettled(t *testing.T) {
 	response, err := g.client.Post(g.url+"/v1/messages", "text/plain", nil)
 	must(t, err)
 	defer response.Body.Close()
-	g.signals <- syscall.SIGTERM
-	<-g.stopped
+	g.stop()
 	equal(t, "the use", start(t, tokenPolicy, args...).used("tokens", ""), 5000)
 }
 

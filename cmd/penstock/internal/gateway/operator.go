@@ -63,6 +63,7 @@ func (g *gateway) health(w http.ResponseWriter, _ *http.Request) {
 	note("redis", metrics.Store.Failing)
 	note("jwks", g.callers.Tokens != nil && g.callers.Tokens.Failing())
 	note("identity", g.callers.Lookup != nil && g.callers.Lookup.Failing())
+	note("events", g.events != nil && g.events.Failing())
 	note("reload", metrics.Reloads.LastErr != nil)
 
 	w.Header().Set("Content-Type", "application/json")

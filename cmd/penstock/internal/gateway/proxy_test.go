@@ -77,6 +77,16 @@ route "/public/*" { exempt = true }
 	equal(t, "an overridden method", g.raw("GET /auth/login", "X-HTTP-Method-Override: POST").status, http.StatusBadRequest)
 }
 
+func TestOnlyAQueryThatAPolicyCouldMisreadIsRefused(t *testing.T) {
+	g := start(t, perHour(100, `key = query("key")`), "--upstream", service(t, mirror))
+	for _, query := range []string{"filter=a;b&limit=5", "key=1&z=100%&a=%zz"} {
+		equal(t, query, g.raw("GET /?"+query).received(t).Target, "/?"+query)
+	}
+	for _, query := range []string{"key=1&key=2", "a=1;key=2", "key=%zz"} {
+		equal(t, query, g.raw("GET /?"+query).status, http.StatusBadRequest)
+	}
+}
+
 var forgeries = []string{
 	"X-Forwarded-For: 198.51.100.6, 203.0.113.9", "X-Forwarded-Host: front.example", "X-Forwarded-Proto: https", "X-Forwarded-Prefix: /v2",
 	"Forwarded: for=198.51.100.6", "X-Real-IP: 198.51.100.6", "True-Client-IP: 198.51.100.6", "CF-Connecting-IP: 198.51.100.6",

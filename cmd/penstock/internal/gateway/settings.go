@@ -39,6 +39,8 @@ type settings struct {
 	jwt    jwtSettings
 	lookup identity.LookupConfig
 
+	eventsPath string
+
 	redisURL     string
 	redisSecret  secret
 	namespace    string
@@ -86,6 +88,7 @@ func (s *settings) declare(flags *pflag.FlagSet) {
 	flags.DurationVar(&s.lookup.TTL, "identity-ttl", time.Minute, "how long an answer of --identity-url is used before it is asked again")
 
 	flags.StringSliceVar(&s.proxy.SettleLLM, "settle-llm", nil, "settle this `POLICY` from the usage in OpenAI's, Anthropic's and Gemini's answers (repeatable)")
+	flags.StringVar(&s.eventsPath, "events", "", "`FILE` to append each final charge and each notify threshold to, as JSON lines")
 
 	flags.StringVar(&s.redisURL, "redis", "", "`URL` of a Redis to share the counts in, without a password")
 	secretFlag(&s.redisSecret, "redis-url-file", redisURLVariable, "a Redis URL that has a password")
