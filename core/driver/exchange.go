@@ -107,6 +107,9 @@ func (x *Exchange) Waited() time.Duration { return x.decision.Waiter.Waited() }
 // Route is the narrowest pattern that the request matches, or "". It needs the Request to be still valid.
 func (x *Exchange) Route() string { return x.reader.Route() }
 
+// Mount is the one that is deciding the request, or was the last to.
+func (x *Exchange) Mount() *Mount { return x.mount }
+
 // ClientAddr is the client's address, or the zero Addr for a unix socket. It may
 // be called from the Request's Body, and needs the Request to be still valid.
 func (x *Exchange) ClientAddr() netip.Addr { return x.reader.Addr() }

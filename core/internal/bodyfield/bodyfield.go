@@ -57,7 +57,7 @@ func Parse(body []byte, contentType []string, contentEncoding, rawQuery string) 
 	}
 	text := bytes.TrimPrefix(body, []byte(byteOrderMark))
 	var err *Error
-	switch media, params := mediaType(contentType[0]); {
+	switch media, boundary := mediaType(contentType[0]); {
 	case media == "application/json", media == "text/plain" && opensJSON(text):
 		fields.json = text
 	case media == "application/x-www-form-urlencoded":
@@ -69,7 +69,7 @@ func Parse(body []byte, contentType []string, contentEncoding, rawQuery string) 
 			err = errForm
 		}
 	case media == "multipart/form-data" && !passesForJSON(text):
-		fields.parts, err = parseMultipart(body, contentType[0], params)
+		fields.parts, err = parseMultipart(body, boundary)
 	default:
 		err = errContentType
 	}
@@ -77,21 +77,37 @@ func Parse(body []byte, contentType []string, contentEncoding, rawQuery string) 
 }
 
 // mediaType returns "application/json" for every type of JSON, and "" for a header that cannot be trusted.
-func mediaType(header string) (media string, params map[string]string) {
+func mediaType(header string) (media, boundary string) {
 	switch header { // ParseMediaType allocates, so the usual spellings come first
 	case "application/json", "application/json; charset=utf-8", "application/json;charset=UTF-8":
-		return "application/json", nil
+		return "application/json", ""
 	case "application/x-www-form-urlencoded":
-		return header, nil
+		return header, ""
+	}
+	if boundary, ok := strings.CutPrefix(header, "multipart/form-data; boundary="); ok && isWord(boundary) {
+		return "multipart/form-data", boundary
 	}
 	media, params, err := mime.ParseMediaType(header)
 	switch {
 	case err != nil || !isPlainCharset(params["charset"]):
-		return "", nil
+		return "", ""
 	case media == "text/json", strings.HasPrefix(media, "application/") && strings.HasSuffix(media, "+json"):
-		return "application/json", nil
+		return "application/json", ""
+	case media == "multipart/form-data" && (!standsOnce(boundaryParameter, header) || strings.ContainsAny(header, `\,`)):
+		return "", ""
 	}
-	return media, params
+	return media, params["boundary"]
+}
+
+// isWord reports whether a text has only characters that no parser of a header gives a meaning to.
+func isWord(text string) bool {
+	for i := range len(text) {
+		c := text[i]
+		if (c|0x20)-'a' > 'z'-'a' && c-'0' > 9 && c != '-' && c != '_' && c != '.' {
+			return false
+		}
+	}
+	return text != ""
 }
 
 // isPlainCharset reports whether a charset spells ASCII as ASCII, and in no other way.

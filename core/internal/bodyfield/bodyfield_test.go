@@ -136,6 +136,23 @@ func TestALargeBodyAnswersEachQuestionForItself(t *testing.T) {
 	}
 }
 
+func TestQueryIsAmbiguousOnlyForTheNameThatIsRead(t *testing.T) {
+	for query, want := range map[string]string{
+		"f=a;b&n=5": "5", "n=5&f=%zz": "5", "n=5&f=a#b": "5", "f=a#n=5": "", "n=%23": "#", "f=;&g=%": "",
+		"n=5#x": "400", "f=#&n=5": "400", "n=5&f=#&n=6": "400", "f=a;n=5": "400", "n=5;": "400", "n=%5": "400",
+		"n=5" + strings.Repeat("&", maxFields): "400",
+	} {
+		field, err := InQuery(query, "n")
+		got := field.Text
+		if err != nil {
+			got = strconv.Itoa(err.Status)
+		}
+		if got != want {
+			t.Errorf("%.40s: got %q, want %q", query, got, want)
+		}
+	}
+}
+
 // FuzzJSON holds the scanner to encoding/json, on whether a text is well-formed and on the length of an array.
 func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{
@@ -144,7 +161,7 @@ func FuzzJSON(f *testing.F) {
 	} {
 		f.Add(seed, uint16(0))
 	}
-	for _, special := range []string{"", "\n", `"`, `\"`, `\x`, "é"} {
+	for _, special := range []string{"", "\n", "\x02", " !#", `"`, `\"`, `\x`, "é"} {
 		f.Add(`["~`+special+`~"]`, uint16(1000))
 	}
 	f.Fuzz(func(t *testing.T, body string, run uint16) {

@@ -3,6 +3,7 @@ package bodyfield
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/penstock-go/penstock/core/internal/scalar"
@@ -106,10 +107,15 @@ func (s *search) inMember(text []byte, start, depth int, path string, inPlace bo
 	if bytes.IndexByte(name, '\\') >= 0 { // invalid UTF-8 can stay: EqualFold reads it as encoding/json does
 		name = unquote(text[start:end])
 	}
-	for step := range len(path) + 1 {
-		if (step == len(path) || path[step] == '.') && bytes.EqualFold(name, []byte(path[:step])) {
+	for step := 0; step < len(path); step++ {
+		if dot := strings.IndexByte(path[step:], '.'); dot >= 0 {
+			step += dot
+		} else {
+			step = len(path)
+		}
+		if isExact := string(name) == path[:step]; isExact || bytes.EqualFold(name, []byte(path[:step])) {
 			rest := path[min(step+1, len(path)):]
-			return s.inValue(text, value, depth, rest, inPlace && string(name) == path[:step])
+			return s.inValue(text, value, depth, rest, inPlace && isExact)
 		}
 	}
 	return skipValue(text, value, depth)

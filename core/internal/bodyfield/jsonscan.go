@@ -149,8 +149,13 @@ const (
 	topBits  = 0x80 * eachByte
 )
 
-// below marks the bytes of a word that are less than limit, in their top bits.
-func below(word, limit uint64) uint64 { return (word - limit*eachByte) &^ word }
+// specialBytes marks the first quote, backslash or control character of a word, and maybe bytes after it.
+func specialBytes(word uint64) uint64 {
+	// Flipping one bit swaps the quote with the space, and so puts it right above the control characters.
+	quotesAndControls := (word ^ ('"'^' ')*eachByte) - (' '+1)*eachByte
+	backslashes := (word ^ '\\'*eachByte) - eachByte
+	return (quotesAndControls | backslashes) &^ word & topBits
+}
 
 // longRun is the length of plain text from which a search by the processor's vector instructions pays.
 const longRun = 128
@@ -161,7 +166,7 @@ func skipString(text []byte, i int) int {
 	for start := i; ; {
 		if i+8 <= len(text) {
 			word := binary.LittleEndian.Uint64(text[i : i+8])
-			special := (below(word^'"'*eachByte, 1) | below(word^'\\'*eachByte, 1) | below(word, ' ')) & topBits
+			special := specialBytes(word)
 			if special == 0 {
 				i += 8
 				if i-start >= longRun {
@@ -211,16 +216,21 @@ func skipLongRun(text []byte, i int) int {
 
 // lengthWithoutControls measures the whole blocks of 64 bytes that come before any control character.
 func lengthWithoutControls(text []byte) int {
-	word := binary.LittleEndian.Uint64
 	rest := text
 	for ; len(rest) >= 64; rest = rest[64:] {
-		controls := below(word(rest), ' ') | below(word(rest[8:]), ' ') | below(word(rest[16:]), ' ') | below(word(rest[24:]), ' ') |
-			below(word(rest[32:]), ' ') | below(word(rest[40:]), ' ') | below(word(rest[48:]), ' ') | below(word(rest[56:]), ' ')
+		block := (*[64]byte)(rest)
+		controls := controlBytes(block[:8]) | controlBytes(block[8:16]) | controlBytes(block[16:24]) | controlBytes(block[24:32]) |
+			controlBytes(block[32:40]) | controlBytes(block[40:48]) | controlBytes(block[48:56]) | controlBytes(block[56:])
 		if controls&topBits != 0 {
 			break
 		}
 	}
 	return len(text) - len(rest)
+}
+
+func controlBytes(text []byte) uint64 {
+	word := binary.LittleEndian.Uint64(text)
+	return (word - ' '*eachByte) &^ word
 }
 
 func skipEscape(text []byte, i int) int {

@@ -38,9 +38,8 @@ func standsOnce(parameter *regexp.Regexp, header string) bool {
 	return len(found) == 1 && strings.HasSuffix(found[0], "=")
 }
 
-func parseMultipart(body []byte, contentType string, params map[string]string) ([]part, *Error) {
-	boundary := params["boundary"]
-	if boundary == "" || !standsOnce(boundaryParameter, contentType) || strings.ContainsAny(contentType, `\,`) {
+func parseMultipart(body []byte, boundary string) ([]part, *Error) {
+	if boundary == "" {
 		return nil, errContentType
 	}
 	// Every occurrence of the delimiter has to be a proper one, as some parsers split at each.
@@ -83,6 +82,10 @@ func parsePart(text []byte) (p part, ok bool) {
 		return part{}, false
 	}
 	p.content = content
+	if name, ok := plainFieldName(string(header)); ok {
+		p.name = name
+		return p, true
+	}
 	dispositions := 0
 	for line := range strings.SplitSeq(string(header), "\r\n") {
 		name, value, isHeader := strings.Cut(line, ":")
@@ -108,6 +111,13 @@ func parsePart(text []byte) (p part, ok bool) {
 		}
 	}
 	return p, dispositions == 1
+}
+
+// plainFieldName reads the header that browsers give a field, which spares most parts the general rules.
+func plainFieldName(header string) (name string, ok bool) {
+	name, opened := strings.CutPrefix(header, `Content-Disposition: form-data; name="`)
+	name, closed := strings.CutSuffix(name, `"`)
+	return name, opened && closed && isWord(name)
 }
 
 func (p *part) setDisposition(value string) (ok bool) {
