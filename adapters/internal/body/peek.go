@@ -1,20 +1,12 @@
 package body
 
 import (
-	"errors"
 	"io"
 	"net/http"
 	"net/netip"
 	"sync"
-	"time"
 
 	"github.com/penstock-go/penstock/core/driver"
-)
-
-// A body drips if it takes longer than patience for any leastProgress bytes, or for its end.
-const (
-	patience      = 15 * time.Second
-	leastProgress = 16 << 10
 )
 
 const (
@@ -40,85 +32,81 @@ type Sender interface {
 	Interrupt()
 }
 
-// Peek reads source to its end, or to just past limit. length is the
-// Content-Length: negative if there is none, and 0 if it is not to be checked.
+// Peek is [Peeker.Peek] for a caller that reads too few bodies to keep a Peeker.
 func Peek(source io.Reader, length, limit int64, sender Sender) (*Replay, []byte, error) {
-	p := &peek{Replay: Replay{source: source}, sender: sender, length: length, limit: limit}
-	data, err := p.readInTime()
-	replay := &p.Replay
-	replay.unread = data
-	if errors.Is(err, errNoRoom) {
-		return replay, nil, err // the rest can still be read, if the request goes on
-	}
-	replay.err = err
-	if !errors.Is(err, io.EOF) {
-		return replay, data, err
-	}
-	got := int64(len(data))
-	if got < length || (got == 0 && length < 0) {
-		return replay, data, ErrConsumed
-	}
-	return replay, data, nil
+	return new(Peeker).Peek(source, length, limit, sender)
 }
 
-// peek is the state of one call of Peek.
-type peek struct {
-	Replay
-	sender        Sender
+// Peeker reads one body after another, under one timer. The zero value is ready.
+type Peeker struct {
 	length, limit int64
-	deadline      *time.Timer
 
-	mu    sync.Mutex // guards what follows while the deadline is running
+	mu    sync.Mutex // guards what follows from the timer
 	data  []byte
 	share share
-	// over is set when the deadline has passed, or the reading has ended.
-	over bool
+	// sender is nil between bodies, and once the deadline has passed.
+	sender Sender
+	deadline
 }
 
-func (p *peek) readInTime() (data []byte, err error) {
-	p.deadline = time.AfterFunc(patience, func() { p.end(true) })
+// Peek reads source to its end, or to just past limit. length is the
+// Content-Length: negative if there is none, and 0 if it is not to be checked.
+func (p *Peeker) Peek(source io.Reader, length, limit int64, sender Sender) (*Replay, []byte, error) {
+	p.length, p.limit = length, limit
+	data, err := p.readInTime(source, sender)
+	replay := &Replay{source: source, unread: data, err: err}
+	switch got := int64(len(data)); err { //nolint:errorlint // a Reader must return io.EOF itself
+	case errNoRoom:
+		replay.err = nil // the rest can still be read, if the request goes on
+		return replay, nil, err
+	case io.EOF:
+		if got < length || (got == 0 && length < 0) {
+			return replay, data, ErrConsumed
+		}
+		return replay, data, nil
+	}
+	return replay, data, err
+}
+
+func (p *Peeker) readInTime(source io.Reader, sender Sender) (data []byte, err error) {
+	p.mu.Lock()
+	p.sender = sender
+	p.startDeadline()
+	p.mu.Unlock()
 	defer func() {
-		p.deadline.Stop()
-		var inTime bool
-		data, inTime = p.end(false)
-		if !inTime {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.sender == nil {
 			err = errTooSlow
 		}
+		data = p.endLocked()
 	}()
-	return nil, p.read()
+	return nil, p.read(source, sender)
 }
 
-// end gives back the memory, and hands over what has been read. Only its first call counts.
-func (p *peek) end(interrupt bool) (data []byte, first bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.over {
-		return nil, false
-	}
-	data = p.data
-	p.over, p.data = true, nil
+// endLocked gives back the memory, and hands over what has been read.
+func (p *Peeker) endLocked() []byte {
+	data := p.data
+	p.sender, p.data = nil, nil
 	p.share.release()
-	if interrupt {
-		p.sender.Interrupt()
-	}
-	return data, true
+	return data
 }
 
 // read returns the error that ends the body, or nil if the body is longer than the limit.
-func (p *peek) read() error {
-	var have, size, haveAtDeadline int64
+func (p *Peeker) read(source io.Reader, sender Sender) error {
+	var have, size int64
 	var window []byte // what the source reads into
 	for have <= p.limit {
 		if have == size {
 			size = p.nextSize(have)
 			var err error
-			if window, err = p.grow(size); err != nil {
+			if window, err = p.grow(size, sender); err != nil {
 				return err
 			}
 		}
 		into := window[:min(int64(len(window)), size-have)]
-		n, err := p.source.Read(into)
-		if !p.add(into[:n]) {
+		n, err := source.Read(into)
+		if n > 0 && !p.add(into[:n]) {
 			return errTooSlow
 		}
 		if err != nil {
@@ -128,17 +116,13 @@ func (p *peek) read() error {
 		if size <= unmetered {
 			window = window[n:]
 		}
-		if have-haveAtDeadline >= leastProgress {
-			haveAtDeadline = have
-			p.deadline.Reset(patience)
-		}
 	}
 	return nil
 }
 
 // nextSize is the size of the buffer to follow one that is full. It leaves a byte to spare,
 // so that a read can meet the end. A client must send an eighth of what it has us set aside.
-func (p *peek) nextSize(have int64) int64 {
+func (p *Peeker) nextSize(have int64) int64 {
 	if p.length <= 0 || have > p.length {
 		return min(max(2*have, firstSize), p.limit+1)
 	}
@@ -152,9 +136,9 @@ func (p *peek) nextSize(have int64) int64 {
 // grow moves the data to a buffer of a larger size, and returns the window to read into.
 // A small body is read in place. A large one goes through a chunk, so that the deadline
 // frees its buffer even where the sender cannot interrupt a read that is blocked.
-func (p *peek) grow(size int64) (window []byte, err error) {
+func (p *Peeker) grow(size int64, sender Sender) (window []byte, err error) {
 	if size > unmetered {
-		if err := p.reserve(size); err != nil {
+		if err := p.reserve(size, sender); err != nil {
 			return nil, err
 		}
 		window = make([]byte, chunkSize)
@@ -169,13 +153,13 @@ func (p *peek) grow(size int64) (window []byte, err error) {
 }
 
 // reserve waits for the memory. The deadline stands still meanwhile, as that is not the sender's doing.
-func (p *peek) reserve(size int64) error {
-	if !p.deadline.Stop() || !p.add(nil) {
+func (p *Peeker) reserve(size int64, sender Sender) error {
+	if !p.pauseDeadline(true) {
 		return errTooSlow
 	}
-	defer p.deadline.Reset(patience)
+	defer p.pauseDeadline(false)
 	if p.share.held == 0 {
-		p.share = newShare(p.sender.ClientAddr(), p.limit)
+		p.share = newShare(sender.ClientAddr(), p.limit)
 	}
 	if !p.share.await(size + chunkSize - p.share.held) {
 		return errNoRoom
@@ -184,11 +168,15 @@ func (p *peek) reserve(size int64) error {
 }
 
 // add appends to the data. It reports false if the deadline has passed.
-func (p *peek) add(more []byte) bool {
+func (p *Peeker) add(more []byte) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.over {
-		p.data = append(p.data, more...)
+	if p.sender == nil {
+		return false
 	}
-	return !p.over
+	p.data = append(p.data, more...)
+	if len(p.data)-p.lengthAtProgress >= leastProgress {
+		p.lengthAtProgress, p.ticksWithout = len(p.data), 0
+	}
+	return true
 }

@@ -10,7 +10,9 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/penstock-go/penstock/adapters/internal/body"
 	"github.com/penstock-go/penstock/adapters/kit"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 // Exchange is a [kit.Exchange] that is also the engine's view of its request, a [kit.Request].
@@ -23,6 +25,11 @@ type Exchange[C any] struct {
 	first   *http.Request // as the outermost mount got it
 	writer  http.ResponseWriter
 	owner   *Exchanges[C]
+
+	// peeker stays for the next request at the same mount. Its timer is not for
+	// another mount's requests, which testing/synctest may have put on another clock.
+	peeker   *body.Peeker
+	peekerOf *driver.Mount
 
 	// shard is nil if the Exchange cannot be found again. Its lock guards depth.
 	shard *shard[C]

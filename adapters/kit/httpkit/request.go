@@ -85,19 +85,24 @@ func (x *Exchange[C]) Body(limit int64) ([]byte, error) {
 	if form := parsedMultipart(r); form != nil {
 		return form, nil
 	}
-	length := r.ContentLength
-	if length > 0 && len(r.Header["Content-Length"]) == 0 {
-		length = -1 // a middleware that replaces the body drops the header, but often leaves the field
-	}
 	source := r.Body
 	if source == nil || source == http.NoBody {
-		if length == 0 {
+		if r.ContentLength == 0 {
 			return nil, nil
 		}
 		source = http.NoBody
 	}
-	replay, data, err := body.Peek(source, length, limit, sender[C]{x})
+	if mount := x.Mount(); x.peekerOf != mount {
+		x.peeker, x.peekerOf = new(body.Peeker), mount
+	}
+	replay, data, err := x.peeker.Peek(source, r.ContentLength, limit, sender[C]{x})
 	r.Body = replay
+	if err == nil {
+		return data, nil
+	}
+	if errors.Is(err, body.ErrConsumed) && len(data) > 0 && len(r.Header["Content-Length"]) == 0 {
+		return data, nil // a middleware that replaces the body drops the header, but often leaves the field
+	}
 	gone := errors.Is(err, body.ErrConsumed) || errors.Is(err, http.ErrBodyReadAfterClose)
 	if gone && len(data) == 0 && len(r.PostForm) > 0 {
 		return []byte(r.PostForm.Encode()), nil // ParseForm has read it, and the handler will look there
