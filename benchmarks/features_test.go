@@ -87,6 +87,19 @@ func features() []feature {
 			edit: withHeader("Content-Type", func(int) string { return "application/json" }),
 			body: `{"email": "ann@example.com", "password": "correct horse battery staple", "remember": true}`,
 		},
+		{name: "bearer_key", file: plainWith(`key = bearer`), edit: withHeader("Authorization", func(caller int) string {
+			return fmt.Sprintf("Bearer key_%032x", caller)
+		})},
+		{
+			name: "folded_form_key", file: plainWith(`key = fold(body("email"))`), body: "email=Ren%C3%A9e%40example.com&password=correct+horse",
+			edit: withHeader("Content-Type", func(int) string { return "application/x-www-form-urlencoded" }),
+		},
+		{
+			name: "multipart_key", file: plainWith(`key = body("email")`),
+			edit: withHeader("Content-Type", func(int) string { return "multipart/form-data; boundary=----WebKitFormBoundaryx7Qk" }),
+			body: multipartLogin("------WebKitFormBoundaryx7Qk"),
+		},
+		{name: "parameter_in_segment", file: policy("p", hourly(plenty)) + strings.ReplaceAll(serviceRoutes("policy.p"), "/api/", "/a{version}/")},
 		{name: "10000_routes", file: plainWith() + manyRoutes(10_000)},
 		{name: "overlapping_routes", file: plainWith() + "route \"/*\" { policies = [policy.p] }\nroute \"/api/*\" { policies = [policy.p] }"},
 		{name: "rest_route", file: policy("p", hourly(plenty)) + `route "/api/*" { policies = [policy.p] }`},
@@ -165,6 +178,13 @@ func BenchmarkScale(b *testing.B) {
 		// It fails closed, so that no decision made in this process can pass for one of Redis's.
 		file := policy("p", algorithm.hcl, `on_store_error = "reject"`) + serviceRoutes("policy.p")
 		all = append(all, feature{name: "redis_" + algorithm.name, file: file, redis: true})
+	}
+	for _, megabytes := range []int{1, 30} {
+		all = append(all, feature{
+			name: fmt.Sprintf("body_%dMB", megabytes), file: plainWith(`key = body("model")`), callers: 1,
+			edit: withHeader("Content-Type", func(int) string { return "application/json" }),
+			body: string(largeBody(bodyShapes[0].item, megabytes*1e6)),
+		})
 	}
 	timeFeatures(b, append(all, feature{name: "1000000_callers", file: plainWith(), callers: million}))
 }

@@ -38,13 +38,14 @@ var suites = []suite{
 	{"sockets", []part{{"^BenchmarkSockets$", "300ms", 21}}, printFigures},
 	{"features", []part{{"^BenchmarkFeature$", "15ms", 11}, {"^Benchmark(Algorithm|Queue)$", "50ms", 5}}, printGrids},
 	{"scale", []part{{"^BenchmarkScale$", "100ms", 5}}, printGrids},
+	{"bodies", []part{{"^BenchmarkBody$", "100ms", 5}}, printFigures},
 	{"memory", []part{{"^Benchmark(Memory|Flood)$", "1x", 3}}, printFigures},
 	{"stalls", []part{{"^BenchmarkStall$", "1x", 11}}, printFigures},
 	{"idle", []part{{"^BenchmarkIdle$", "1x", 1}}, printFigures},
 }
 
 func main() {
-	only := flag.String("suites", ".", "run the suites that match this `regexp`: peers, redis, sockets, features, scale, memory, stalls, idle")
+	only := flag.String("suites", ".", "run the suites that match this `regexp`: peers, redis, sockets, features, scale, bodies, memory, stalls, idle")
 	chart := flag.String("chart", "", "draw the peers suite into this SVG `file`")
 	flag.Parse()
 	if err := run(regexp.MustCompile(*only), *chart); err != nil {
