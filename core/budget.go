@@ -2,10 +2,12 @@ package core
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/directory"
 	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/request"
@@ -212,7 +214,9 @@ func (b *Budget) Override(limit int64, until time.Time) error {
 	if limit < 0 || limit > plan.MaxLimit {
 		return fmt.Errorf("penstock: an override's limit is from 0 to %d, not %d", int64(plan.MaxLimit), limit)
 	}
-	return b.decider.Override(context.Background(), &b.charge, limit, until)
+	err := b.decider.Override(context.Background(), &b.charge, limit, until)
+	b.list(directory.Override, until, err)
+	return err
 }
 
 // ClearOverride ends the key's override, if it has one.
@@ -231,5 +235,14 @@ func (b *Budget) Block(d time.Duration) error {
 	if d < minDuration || d > maxDuration {
 		return fmt.Errorf("penstock: a block lasts from 1 ms to 400 days, not %v", d)
 	}
-	return b.decider.Block(context.Background(), &b.charge, d.Truncate(time.Microsecond))
+	err := b.decider.Block(context.Background(), &b.charge, d.Truncate(time.Microsecond))
+	b.list(directory.Block, b.decider.Now().Add(d), err)
+	return err
+}
+
+// list lets operators find a block or an override. One that the store has failed to take still holds on this instance.
+func (b *Budget) list(kind directory.Kind, until time.Time, err error) {
+	if err == nil || errors.Is(err, ErrStoreUnavailable) {
+		b.decider.ListMeasure(&b.charge, kind, until)
+	}
 }

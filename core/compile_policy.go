@@ -16,6 +16,13 @@ import (
 	"github.com/penstock-go/penstock/core/store"
 )
 
+const (
+	// MaxLimit is the largest limit, refill or cost.
+	MaxLimit = plan.MaxLimit
+	// DefaultMaxKeys is the MaxKeys of a policy that sets none.
+	DefaultMaxKeys = 1_000_000
+)
+
 var storeErrorModes = map[StoreErrorMode]plan.StoreErrorMode{
 	FailLocal: plan.FailLocal, FailAllow: plan.FailAllow, FailReject: plan.FailReject,
 }
@@ -33,7 +40,7 @@ func compilePolicy(at problem.Place, source Policy, cfg *Config) *plan.Policy {
 		BeforeAuth:   source.BeforeAuth,
 		Instance:     checkChoice(at.In("scope"), source.Scope, Shared, Instance) == Instance,
 		OnStoreError: storeErrorModes[checkChoice(at.In("on_store_error"), source.OnStoreError, FailLocal, FailAllow, FailReject)],
-		MaxKeys:      checkNumber(at.In("max_keys"), cmp.Or(source.MaxKeys, 1_000_000), 1, 1_000_000_000),
+		MaxKeys:      checkNumber(at.In("max_keys"), cmp.Or(source.MaxKeys, DefaultMaxKeys), 1, 1_000_000_000),
 		IPv6Prefix:   checkIPv6Prefix(at, source.IPv6Prefix, cmp.Or(cfg.IPv6Prefix, defaultIPv6Prefix)),
 		Horizon:      horizon(&source, cfg.Headers),
 	}

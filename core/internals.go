@@ -10,7 +10,7 @@ import (
 	"github.com/penstock-go/penstock/core/internal/request"
 )
 
-// internals is an Engine as package driver sees it. Being a type of its own
+// internals is an Engine as packages driver and admin see it. Being a type of its own
 // keeps these methods out of the API that programs use.
 type internals Engine
 
@@ -30,6 +30,11 @@ func (e *internals) AddMount(mount plan.Mount) (request.Mount, error) {
 	e.mounts[mount] = true
 	return request.Mount{Mount: mount, Decider: e.decider, Hints: &e.hints}, nil
 }
+
+func (e *internals) Decider() *decide.Decider { return e.decider }
+
+// KeyOf returns the bytes that tell a budget from the others of its policy.
+func (*internals) KeyOf(b *Budget) []byte { return b.charge.Key }
 
 func (e *internals) Shared() *sync.Map { return &e.shared }
 

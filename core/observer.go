@@ -164,6 +164,9 @@ func (e *Engine) report(decision *decide.Decision, charges []decide.Charge, read
 }
 
 func (e *Engine) reportEach(decision *decide.Decision, charges []decide.Charge, reader *request.Reader, limiterKey string) {
+	if e.decider.Watched() {
+		request.NoteSightings(e.decider, charges, reader, limiterKey)
+	}
 	for i := range charges {
 		result, has := decision.Result(charges, i)
 		if !has {

@@ -52,6 +52,7 @@ func (d *Decider) noteBan(c *Charge, answer *store.Result) {
 	policy := c.Policy
 	if answer.BanStarted {
 		policy.totals.bans.Add(1)
+		d.listBan(c, time.Duration(answer.BanLeft))
 		d.Log.Warn(policy.Name, "penstock: a caller was banned", "for", time.Duration(answer.BanLeft), "shadow", policy.Shadow)
 	}
 	if c.place == inStore && policy.OnStoreError == plan.FailLocal {

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"math"
+	"math/rand/v2"
 	"sync"
 	"time"
 	"weak"
@@ -24,6 +25,9 @@ type counters struct {
 	name    string
 	table   *keytable.Table
 	gate    queue.Gate
+	// salt tells these budgets from those of other policies among the sightings.
+	salt   uint64
+	listed perSecond
 	// overrides stays empty for a policy that is in the store.
 	overrides override.Set
 
@@ -34,7 +38,7 @@ type counters struct {
 }
 
 func newCounters(d *Decider, policy *plan.Policy) *counters {
-	c := &counters{decider: d, name: policy.Name, sweepAt: math.MaxInt64}
+	c := &counters{decider: d, name: policy.Name, sweepAt: math.MaxInt64, salt: rand.Uint64()}
 	c.table = keytable.New(tableSettings(policy), c)
 	return c
 }

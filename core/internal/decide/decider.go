@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/penstock-go/penstock/core/internal/algorithm"
+	"github.com/penstock-go/penstock/core/internal/directory"
 	"github.com/penstock-go/penstock/core/internal/queue"
 	"github.com/penstock-go/penstock/core/internal/quietlog"
 	"github.com/penstock-go/penstock/core/internal/timeline"
@@ -26,6 +27,8 @@ import (
 type Decider struct {
 	Clock *timeline.Timeline
 	Log   *quietlog.Log
+	// Directory is where an operator finds bans, blocks, overrides and refusals.
+	Directory *directory.Directory
 	// BeforeStoreCall must be set if there is a store. Its error counts as the store's.
 	BeforeStoreCall func(ctx context.Context, now int64) error
 	// Listeners must be set before the first Install.
@@ -35,7 +38,9 @@ type Decider struct {
 	store   store.Store // nil if everything is counted in memory
 	health  storeHealth
 	room    *queue.Room
-	closed  atomic.Bool
+	// sightings is nil until an operator's page is mounted.
+	sightings atomic.Pointer[sightings]
+	closed    atomic.Bool
 
 	// adjusts says that some charge may have an override, or a variant of its tier.
 	adjusts    atomic.Bool
@@ -52,10 +57,12 @@ type Decider struct {
 
 // New returns a decider that has no policies until Install is called. shared may be nil.
 func New(shared store.Store, clock *timeline.Timeline, log *quietlog.Log) *Decider {
-	return &Decider{
+	d := &Decider{
 		Clock: clock, Log: log, store: shared, room: queue.NewRoom(clock), noLine: store.Line{Engine: rand.Uint32()},
 		requestSeed: maphash.MakeSeed(), limiterSeed: maphash.MakeSeed(), overflowSeed: maphash.MakeSeed(),
 	}
+	d.Directory = d.newDirectory()
+	return d
 }
 
 // HasStore reports whether counters can be shared with other instances.
@@ -71,6 +78,7 @@ func (d *Decider) HashLimiterKey(key string) uint64 { return maphash.String(d.li
 func (d *Decider) Close() {
 	d.closed.Store(true)
 	d.room.Close()
+	d.Directory.Close()
 	for _, policy := range d.Version().policies {
 		policy.counters.stopSweeping()
 		if policy.marks != nil {

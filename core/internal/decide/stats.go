@@ -60,11 +60,7 @@ func (d *Decider) look(ctx context.Context, charges []Charge) error {
 			c.place = inStore
 			c.prepareLook(shared.add(i))
 		default:
-			var step keytable.Step
-			c.prepareLook(&step)
-			step.Now = d.instant(step.Rule, now)
-			step.Do()
-			c.record(&step.Op, now)
+			d.lookInMemory(c)
 		}
 	}
 	if len(shared.steps) == 0 {
@@ -77,6 +73,16 @@ func (d *Decider) look(ctx context.Context, charges []Charge) error {
 		charges[index].record(&shared.steps[i].Op, now)
 	}
 	return nil
+}
+
+// lookInMemory records in c how its budget stands in this process, at c.at.
+func (d *Decider) lookInMemory(c *Charge) {
+	var step keytable.Step
+	c.place = inMemory
+	c.prepareLook(&step)
+	step.Now = d.instant(step.Rule, c.at)
+	step.Do()
+	c.record(&step.Op, c.at)
 }
 
 func (c *Charge) prepareLook(step *keytable.Step) {

@@ -5,19 +5,30 @@ import (
 	"net/netip"
 )
 
+// ComputedSource is what ParseKey calls the source of a text that is no single source's own.
+const ComputedSource = "text"
+
+// CutLimiterKey undoes AppendLimiterKey, and reports false for a request's key.
+func CutLimiterKey(key []byte) (text string, ok bool) {
+	if len(key) == 0 || key[0] != 0xff {
+		return "", false
+	}
+	return string(key[1:]), true
+}
+
 // ParseKey describes the bytes of AppendKey or AppendLimiterKey, for when the
 // request is gone. Of other bytes it describes as many parts as make sense.
 func ParseKey(key []byte, ipv6Prefix int) (parts []KeyPart) {
-	if len(key) > 0 && key[0] == 0xff {
-		return []KeyPart{{Text: string(key[1:])}}
+	if text, ok := CutLimiterKey(key); ok {
+		return []KeyPart{{Text: text}}
 	}
 	for len(key) > 0 && Op(key[0]) < Constant {
 		op := Op(key[0])
 		first, rest, ok := cutText(key[1:])
 		var part KeyPart
 		switch op {
-		case 0: // text that came from no single source
-			part = KeyPart{"text", first}
+		case 0:
+			part = KeyPart{ComputedSource, first}
 		case IP:
 			part = KeyPart{IP.String(), addressText([]byte(first), ipv6Prefix)}
 		default:

@@ -1,8 +1,6 @@
 package request
 
 import (
-	"slices"
-
 	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/plan"
 )
@@ -15,28 +13,18 @@ func (g *Given) Certainly(condition *expr.Node, want bool) bool {
 	if condition == nil {
 		return false
 	}
-	certainly := func(arg *expr.Node) bool { return g.Certainly(arg, want) }
-	switch op := condition.Op; {
-	case op == expr.Not:
-		return g.Certainly(condition.Args[0], !want)
-	case op == expr.Or && want, op == expr.And && !want:
-		return slices.ContainsFunc(condition.Args, certainly)
-	case op == expr.Or, op == expr.And:
-		return !slices.ContainsFunc(condition.Args, func(arg *expr.Node) bool { return !certainly(arg) })
-	}
-	return g.knows(condition) && condition.Bool(g) == want
+	value, certain := condition.PartialBool(g, g.knowsSource)
+	return certain && value == want
 }
 
-// knows reports whether every value that n reads was given. A user or a claim that was not is known to be absent.
-func (g *Given) knows(n *expr.Node) bool {
-	for source := range n.Sources() {
-		_, given := g.caller.Values[source.String()]
-		identity := source.Op == expr.User || source.Op == expr.Claim
-		if !given && !identity && (source.Op != expr.IP || g.caller.IP == "") {
-			return false
-		}
-	}
-	return true
+// knows reports whether every value that n reads was given.
+func (g *Given) knows(n *expr.Node) bool { return n.ReadsOnly(g.knowsSource) }
+
+// knowsSource takes a user or a claim that was not given for one that is known to be absent.
+func (g *Given) knowsSource(source *expr.Node) bool {
+	_, given := g.caller.Values[source.String()]
+	isIdentity := source.Op == expr.User || source.Op == expr.Claim
+	return given || isIdentity || (source.Op == expr.IP && g.caller.IP != "")
 }
 
 // HasKey reports whether the values lead to the caller's budget under a policy. The address

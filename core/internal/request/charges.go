@@ -106,7 +106,7 @@ func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 	}
 	key := r.keys[start:]
 	c.Hash = r.mount.Decider.HashRequestKey(key)
-	if policy.NeedsKey {
+	if policy.NeedsKey || r.mount.Decider.BansOnSettling(policy) {
 		c.Key = key
 	}
 }

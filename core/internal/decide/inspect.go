@@ -1,0 +1,49 @@
+package decide
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/penstock-go/penstock/core/store"
+)
+
+// Inspection is what a request would find in a budget.
+type Inspection struct {
+	Stats
+	// HasRoom says that the cost fits into the limit, and Fits that no ban is in the way either.
+	HasRoom, Fits bool
+	// NeverFits says that the cost is more than the budget can ever admit.
+	NeverFits bool
+	// FitsAt is zero if the cost fits now or never, or only once some request ends.
+	FitsAt time.Time
+	// MayWait says that a request which does not fit would be let into a queue.
+	MayWait bool
+	// StoreErr is set if the store has failed. The rest is then what this instance's memory has.
+	StoreErr error
+}
+
+// Inspect answers as for a request with the charge's cost, and changes nothing.
+func (d *Decider) Inspect(ctx context.Context, budget *Charge) (Inspection, error) {
+	charges := []Charge{d.onBudget(budget)}
+	c := &charges[0]
+	c.Cost = budget.Cost
+	err := d.look(ctx, charges)
+	if errors.Is(err, ErrStoreUnavailable) {
+		d.lookInMemory(c)
+	} else if err != nil {
+		return Inspection{}, err
+	}
+
+	found := Inspection{Stats: d.describe(c), Fits: c.fits, HasRoom: c.Used+c.Cost <= c.ceiling(), StoreErr: err}
+	found.NeverFits = c.Shortfall() == NeverFits
+	if !c.fits && c.ownWait > 0 && c.ownWait != store.Never {
+		found.FitsAt = d.Clock.Time(c.at + c.ownWait)
+		if c.Tier.Rule.Calendar != nil && found.FitsAt.Sub(found.ResetAt).Abs() < time.Second {
+			found.FitsAt = found.ResetAt // that is exact, where the wait was measured on another clock
+		}
+	}
+	found.MayWait = c.hasQueue() && c.Shortfall() == LimitReached &&
+		found.Queued+c.Cost <= c.Policy.Queue.Limit && c.ownWait <= c.queueTimeout()
+	return found, nil
+}
