@@ -20,7 +20,7 @@ type Context interface {
 }
 
 // Adapter serves the requests of one version of fiber. Its fields are what
-// differs between versions, and all must be set. It must not be copied.
+// differs between versions, and all the functions must be set. It must not be copied.
 type Adapter[C Context] struct {
 	// RequestCtx returns fasthttp's context.
 	RequestCtx func(C) *fasthttp.RequestCtx
@@ -30,6 +30,8 @@ type Adapter[C Context] struct {
 	Server func(C) *fasthttp.Server
 	// String is fiber's conversion that does not copy. The engine keeps no such string beyond the request.
 	String func([]byte) string
+	// Normalizes says that Path may have needless escapes and dot segments taken out, as in fiber 3.7.
+	Normalizes bool
 
 	idle sync.Pool
 }

@@ -31,7 +31,16 @@ func (x *exchange[C]) Method() string { return x.Context.Method() }
 func (x *exchange[C]) Host() string { return x.adapter.String(x.ctx.URI().Host()) }
 
 // Path is not the URI's, in which fasthttp has resolved the dot segments that fiber routes on.
-func (x *exchange[C]) Path() (raw, routed string) { return x.Context.Path(), "" }
+func (x *exchange[C]) Path() (raw, routed string) {
+	routed = x.Context.Path()
+	if x.adapter.Normalizes {
+		// Only the path as it was sent may earn an exemption. Normalizing makes a path shorter.
+		if sent := x.ctx.URI().PathOriginal(); len(sent) > len(routed) {
+			return x.adapter.String(sent), routed
+		}
+	}
+	return routed, ""
+}
 
 func (x *exchange[C]) Query() string { return x.adapter.String(x.ctx.URI().QueryString()) }
 
