@@ -2,6 +2,7 @@ package driver
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/penstock-go/penstock/core"
@@ -19,8 +20,10 @@ func (x *Exchange) Err() error {
 		return &core.RefusedError{Policy: rejection.Policy, Reason: rejection.Reason, RetryAfter: rejection.RetryAfter}
 	case x.reader.Err() != nil:
 		return errors.New("penstock: " + x.reader.Err().Detail)
+	case x.decision.Err != nil:
+		return x.decision.Err
 	}
-	return x.decision.Err
+	return fmt.Errorf("penstock: the request failed with the status %d", x.Status())
 }
 
 // Pause holds up everyone who uses a budget that an Admitted request was charged to, on every
