@@ -53,10 +53,10 @@ type PolicyExplanation struct {
 	Counted             bool
 	Limit, Refill, Cost int64
 	Overage             int64
-	// Period is the start and the end of the calendar's present period, under the request's anchor.
-	// It is zero unless the policy has an anchor. BadAnchor says that the request's could not be read.
-	Period    [2]time.Time
-	BadAnchor bool
+	// PeriodStart and PeriodEnd bound the calendar's present period under the request's anchor. They
+	// are zero unless the policy has an anchor. BadAnchor says that the request's could not be read.
+	PeriodStart, PeriodEnd time.Time
+	BadAnchor              bool
 	// Key is empty for Everyone.
 	Key []KeyPart
 }
@@ -128,16 +128,16 @@ func (e *Engine) explainPolicy(reader *request.Reader, b *plan.Binding, charge *
 		why.Limit, why.Refill, why.Cost = charge.Limit, charge.Tier.Rule.Refill, charge.Cost
 		why.Key = publicKey(reader.KeyParts(b.Policy))
 		why.Overage, why.BadAnchor = charge.Tier.Rule.Overage, charge.Tier.BadAnchor
-		why.Period = e.anchoredPeriod(charge.Tier)
+		why.PeriodStart, why.PeriodEnd = e.anchoredPeriod(charge.Tier)
 	}
 	return why
 }
 
-func (e *Engine) anchoredPeriod(tier *plan.Tier) (period [2]time.Time) {
+func (e *Engine) anchoredPeriod(tier *plan.Tier) (start, end time.Time) {
 	if tier.Rule.Anchored == nil && tier.Computed.Anchor == nil {
-		return period
+		return time.Time{}, time.Time{}
 	}
 	clock, periods := e.decider.Clock, cmp.Or(tier.Rule.Anchored, tier.Rule.Calendar)
-	start, end := periods.Bounds(clock.Wall(clock.Now()))
-	return [2]time.Time{time.Unix(0, start).In(periods.Zone()), time.Unix(0, end).In(periods.Zone())}
+	from, to := periods.Bounds(clock.Wall(clock.Now()))
+	return time.Unix(0, from).In(periods.Zone()), time.Unix(0, to).In(periods.Zone())
 }

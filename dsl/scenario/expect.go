@@ -31,12 +31,20 @@ type tally struct {
 	queued, running int64
 	// These count by policy.
 	refusedBy, shadowRefused map[string]int64
+	// These have the events of any request, by policy.
+	usage, overage map[string]int64
+	notified       map[string][]int64
+	// budgets spells what a request's sender has left.
+	budgets func(*Request) string
 	// last is the latest request to be decided or finished; the others are the latest of their kinds.
 	last, lastAllowed, lastRefused, lastFailed *flight
 }
 
 func newTally() *tally {
-	return &tally{refusedBy: make(map[string]int64), shadowRefused: make(map[string]int64)}
+	return &tally{
+		refusedBy: make(map[string]int64), shadowRefused: make(map[string]int64),
+		usage: make(map[string]int64), overage: make(map[string]int64), notified: make(map[string][]int64),
+	}
 }
 
 func (t *tally) String() string {
@@ -50,7 +58,7 @@ func (t *tally) String() string {
 	if t.queued+t.running > 0 {
 		parts = append(parts, fmt.Sprintf("%d queued, %d running", t.queued, t.running))
 	}
-	if f := t.lastAllowed; f != nil && len(f.tiers) == 0 {
+	if f := t.lastAllowed; f != nil && len(f.counted) == 0 {
 		return strings.Join(parts, ", ") + "; no policy counted the last that was allowed"
 	}
 	return strings.Join(parts, ", ")
@@ -113,7 +121,7 @@ func (l *loader) expect(e hcl.Expression, s *step) {
 			add(e, "waited", l.duration(e).String(), ofLast(func(f *flight) string { return f.waited.String() }))
 		},
 		"counted_by": func(e hcl.Expression) {
-			add(e, "counted_by", set(slices.Values(l.policyList(e))), ofLastAllowed(func(f *flight) string { return set(maps.Keys(f.tiers)) }))
+			add(e, "counted_by", set(slices.Values(l.policyList(e))), ofLastAllowed(func(f *flight) string { return set(slices.Values(f.counted)) }))
 		},
 		"tier": func(e hcl.Expression) {
 			l.byPolicy(e, func(policy string, e hcl.Expression) {
@@ -132,6 +140,7 @@ func (l *loader) expect(e hcl.Expression, s *step) {
 			add(e, "reason", l.reference(e, "reason", reasons), ofLastRefused(func(f *flight) string { return string(f.reason) }))
 		},
 	}
+	maps.Copy(known, l.billingChecks(add))
 	faults := len(l.faulty)
 	l.pairs(e, func(name string, at hcl.Range, value hcl.Expression) { l.field(known, "expect", name, at, value) })
 	if len(s.checks) == 0 && len(l.faulty) == faults {

@@ -131,7 +131,7 @@ func (l *loader) scenario(block *hclsyntax.Block, config core.Config) *Scenario 
 	blocks := l.body(block.Body, "A scenario", fields{
 		"start":       func(e hcl.Expression) { s.start = l.instant(e) },
 		"before_auth": func(e hcl.Expression) { s.beforeAuth = l.truth(e) },
-	}, "caller", "request", "advance", "finish", "cancel", "reload")
+	}, "caller", "request", "advance", "finish", "cancel", "reload", "override", "clear_override")
 	for _, block := range l.takeCallers(blocks) {
 		s.steps = append(s.steps, l.step(block))
 	}

@@ -34,6 +34,11 @@ func (m message) build(d decoder, n int64) (r *Request, varies bool) {
 		d.fail(m.block.LabelRanges[0], "Invalid request", "%v.", err)
 		r, _ = NewRequest("/") // to check the rest against
 	}
+	return r, m.fill(d, r, n)
+}
+
+// fill gives a request what the block and its caller say of the nth, and reports whether the others may differ.
+func (m message) fill(d decoder, r *Request, n int64) (varies bool) {
 	d.n = n
 	read := func(body *hclsyntax.Body, known fields) {
 		for name, attribute := range body.Attributes {
@@ -47,7 +52,7 @@ func (m message) build(d decoder, n int64) (r *Request, varies bool) {
 		read(m.caller, d.callerFields(r))
 	}
 	read(m.block.Body, d.messageFields(r))
-	return r, varies
+	return varies
 }
 
 func (d decoder) callerFields(r *Request) fields {

@@ -55,6 +55,8 @@ type flight struct {
 	waited time.Duration
 	reason core.Reason
 	tiers  map[string]string // by policy
+	// counted names the policies that it was not free under.
+	counted []string
 }
 
 // Run plays the scenario on a fresh engine, made with opts, up to the first step
@@ -67,6 +69,7 @@ func (s *Scenario) Run(opts ...core.Option) error {
 		[]core.Option{core.InMemory(), core.WithLogger(slog.New(slog.DiscardHandler))},
 		opts,
 		[]core.Option{core.WithClock(w.clock), core.WithObserver(core.Observer{Decided: w.observe})},
+		[]core.Option{core.OnUsage(w.noteUsage), core.OnThreshold(w.noteThreshold)},
 	)...)
 	if err != nil {
 		w.fail(w.at, "Cannot start the engine", "%v", err)
@@ -106,6 +109,7 @@ func (w *world) mount(cfg driver.MountConfig) *driver.Mount {
 func (w *world) play(s step) {
 	w.at, w.scope = s.at, func(*flight) bool { return true }
 	w.tally = newTally()
+	w.tally.budgets = w.budgets
 	if s.act(w); w.report.Failed() {
 		return
 	}
@@ -139,6 +143,9 @@ func (w *world) tallyFor(f *flight) *tally {
 
 func (w *world) observe(d core.Decision) {
 	f := w.deciding
+	if d.Cost > 0 {
+		f.counted = append(f.counted, d.Policy)
+	}
 	if f.tiers[d.Policy] = d.Tier; d.Result == core.ResultShadowRefused {
 		w.tallyFor(f).shadowRefused[d.Policy]++
 	}

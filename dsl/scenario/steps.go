@@ -47,6 +47,8 @@ func (l *loader) step(block *hclsyntax.Block) step {
 		s.act = l.advance(block, known)
 	case "finish", "cancel":
 		s.act = l.end(block, known)
+	case "override", "clear_override":
+		s.act = l.override(block, known)
 	default:
 		config := l.readPolicies(block.Labels[0], block.LabelRanges[0])
 		l.body(block.Body, "reload", known)
@@ -79,9 +81,7 @@ func (l *loader) request(block *hclsyntax.Block, known fields) func(*world) {
 		"ignores_method": func(e hcl.Expression) { b.handler.ignoresMethod = l.truth(e) },
 		"every":          func(e hcl.Expression) { b.every = l.duration(e) },
 		"require":        func(e hcl.Expression) { b.require = l.policyList(e) },
-		"from": func(e hcl.Expression) {
-			b.caller = l.callers[l.reference(e, "caller", slices.Sorted(maps.Keys(l.callers)))]
-		},
+		"from":           func(e hcl.Expression) { b.caller = l.caller(e) },
 		"hold": func(e hcl.Expression) {
 			if b.hold = l.text(e); b.hold == "" || b.hold == "true" {
 				l.fail(e.Range(), "Invalid hold", `Give it a name for finish or cancel to use, as in hold = "exports".`)
@@ -99,6 +99,10 @@ func (l *loader) request(block *hclsyntax.Block, known fields) func(*world) {
 	}
 	b.build(l.decoder, 1)
 	return func(w *world) { w.send(b) }
+}
+
+func (l *loader) caller(e hcl.Expression) *hclsyntax.Body {
+	return l.callers[l.reference(e, "caller", slices.Sorted(maps.Keys(l.callers)))]
 }
 
 func (l *loader) atMostOne(block *hclsyntax.Block, names ...string) {

@@ -80,6 +80,7 @@ func (d decoder) body(body *hclsyntax.Body, owner string, known fields, blockTyp
 var blockExamples = map[string]string{
 	"scenario": `scenario "what happens"`, "caller": `caller "ann"`, "request": `request "GET /api/items"`,
 	"advance": "advance", "finish": `finish "exports"`, "cancel": `cancel "exports"`, "reload": `reload "next.hcl"`,
+	"override": `override "monthly"`, "clear_override": `clear_override "monthly"`,
 }
 
 // pairs calls each for the entries of an object, in file order.

@@ -68,13 +68,13 @@ func describeFile(engine *core.Engine) (*fileReport, error) {
 			return nil, err
 		}
 		p := filePolicy{
-			Name: source.Name, Rate: rate(source.Algorithm, source.LimitFrom.String(), 0), Key: info.Key.String(),
+			Name: source.Name, Rate: rate(source.Algorithm, policyNumbers(source)), Key: info.Key.String(),
 			Bound: bound[source.Name] || slices.Contains(cfg.Global, source.Name), Notes: notes(source), source: source,
 		}
 		for _, tier := range source.Tiers {
 			t := fileTier{tier.Name, tier.When.String(), "exempt"}
 			if !tier.Exempt {
-				t.Rate = rate(source.Algorithm, cmp.Or(tier.Limit.String(), source.LimitFrom.String()), tier.Refill)
+				t.Rate = rate(source.Algorithm, tierNumbers(source, tier))
 			}
 			p.Tiers = append(p.Tiers, t)
 		}
@@ -154,7 +154,9 @@ func (r fileRoute) words() string {
 		return "exempt"
 	}
 	words := cmp.Or(strings.Join(r.Policies, ", "), "no policy of its own")
-	if r.Cost != "" {
+	if r.Cost == "0" {
+		words += ", free: only a banned key is refused"
+	} else if r.Cost != "" {
 		words += ", at a cost of " + r.Cost
 	}
 	if r.Inherit {

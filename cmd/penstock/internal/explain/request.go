@@ -6,8 +6,8 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/dsl/scenario"
@@ -50,12 +50,16 @@ type requestPolicy struct {
 
 // charge is what a policy that counts the request takes, and from whose budget.
 type charge struct {
-	Rate   string    `json:"rate"`
-	Limit  int64     `json:"limit"`
-	Refill int64     `json:"refill,omitempty"`
-	Cost   int64     `json:"cost"`
-	Key    []keyPart `json:"key"`
-	Notes  []string  `json:"notes"`
+	Rate    string `json:"rate"`
+	Limit   int64  `json:"limit"`
+	Refill  int64  `json:"refill,omitempty"`
+	Overage int64  `json:"overage,omitempty"`
+	Cost    int64  `json:"cost"`
+	// PeriodStart and PeriodEnd are set if the policy has an anchor.
+	PeriodStart time.Time `json:"period_start,omitzero"`
+	PeriodEnd   time.Time `json:"period_end,omitzero"`
+	Key         []keyPart `json:"key"`
+	Notes       []string  `json:"notes"`
 }
 
 type keyPart struct {
@@ -120,7 +124,14 @@ func describePolicy(why core.PolicyExplanation, file filePolicy, whole core.Expl
 		p.Skipped = "a shadow policy passes over a request that cannot be read safely"
 	default:
 		p.Counted = true
-		p.charge = &charge{rate(file.source.Algorithm, strconv.FormatInt(why.Limit, 10), why.Refill), why.Limit, why.Refill, why.Cost, []keyPart{}, file.Notes}
+		p.charge = &charge{
+			Rate:  rate(file.source.Algorithm, numbers{digits(why.Limit), digits(why.Refill), digits(why.Overage)}),
+			Limit: why.Limit, Refill: why.Refill, Overage: why.Overage, Cost: why.Cost,
+			PeriodStart: why.PeriodStart, PeriodEnd: why.PeriodEnd, Key: []keyPart{}, Notes: file.Notes,
+		}
+		if why.BadAnchor {
+			p.Notes = append(list(p.Notes), "this request's anchor cannot be read, so the calendar's own start is used")
+		}
 		for _, part := range why.Key {
 			p.Key = append(p.Key, keyPart(part))
 		}
@@ -190,11 +201,17 @@ func (p requestPolicy) print(out page) {
 		return
 	}
 	out.row("limit", p.Rate)
+	if !p.PeriodEnd.IsZero() {
+		out.row("period", "from "+p.PeriodStart.Format(time.RFC3339)+" to "+p.PeriodEnd.Format(time.RFC3339))
+	}
 	out.row("key", p.keyWords())
-	if p.Cost > p.Limit {
+	switch {
+	case p.Cost == 0:
+		out.row("cost", "0: nothing is counted, and only a banned key is refused")
+	case p.Cost > p.Limit+p.Overage:
 		out.row("cost", fmt.Sprintf("%d, which is over the whole limit and never fits", p.Cost))
-	} else if p.Cost != 1 {
-		out.row("cost", strconv.FormatInt(p.Cost, 10))
+	case p.Cost != 1:
+		out.row("cost", digits(p.Cost))
 	}
 	for _, note := range p.Notes {
 		out.row("note", note)

@@ -15,19 +15,42 @@ import (
 	"github.com/penstock-go/penstock/core"
 )
 
-// rate puts an algorithm into words, with its own numbers unless a limit or a refill is given.
-func rate(algorithm core.Algorithm, limit string, refill int64) string {
-	or := func(own int64) string { return cmp.Or(limit, strconv.FormatInt(own, 10)) }
+// numbers are a policy's, a tier's or a request's, spelled out. An empty limit or refill is the algorithm's own.
+type numbers struct{ limit, refill, overage string }
+
+func policyNumbers(p core.Policy) numbers {
+	return numbers{p.LimitFrom.String(), p.RefillFrom.String(), p.Overage.String()}
+}
+
+func tierNumbers(p core.Policy, t core.Tier) numbers {
+	inherited := policyNumbers(p)
+	if t.Refill != 0 {
+		inherited.refill = digits(t.Refill)
+	}
+	return numbers{
+		cmp.Or(t.Limit.String(), inherited.limit), cmp.Or(t.RefillFrom.String(), inherited.refill), cmp.Or(t.Overage.String(), inherited.overage),
+	}
+}
+
+func digits(n int64) string { return strconv.FormatInt(n, 10) }
+
+// rate puts an algorithm with some numbers into words.
+func rate(algorithm core.Algorithm, n numbers) string {
+	or := func(own int64) string { return cmp.Or(n.limit, digits(own)) }
+	overage := ""
+	if n.overage != "" && n.overage != "0" {
+		overage = " and an overage of " + n.overage
+	}
 	switch a := algorithm.(type) {
 	case core.FixedWindow:
 		if a.Calendar != "" {
-			return fmt.Sprintf("%s per calendar %s (%s)", or(a.Limit), a.Calendar, a.Timezone)
+			return fmt.Sprintf("%s per calendar %s (%s)", or(a.Limit), a.Calendar, a.Timezone) + overage
 		}
-		return fmt.Sprintf("%s per %s", or(a.Limit), period(a.Window))
+		return fmt.Sprintf("%s per %s", or(a.Limit), period(a.Window)) + overage
 	case core.SlidingWindow:
 		return fmt.Sprintf("%s per sliding %s", or(a.Limit), period(a.Window))
 	case core.TokenBucket:
-		return fmt.Sprintf("a burst of %s, then %d per %s", or(a.Limit), cmp.Or(refill, a.Refill), period(a.Period))
+		return fmt.Sprintf("a burst of %s, then %s per %s", or(a.Limit), cmp.Or(n.refill, digits(a.Refill)), period(a.Period))
 	case core.Concurrency:
 		return or(a.Limit) + " at once"
 	}
@@ -61,10 +84,16 @@ func notes(p core.Policy) []string {
 	for _, ban := range p.Ban {
 		bans = append(bans, duration(ban))
 	}
+	var percents []string
+	for _, percent := range p.Notify {
+		percents = append(percents, strconv.Itoa(percent)+"%")
+	}
 	order := strings.ReplaceAll(string(cmp.Or(p.Queue.Order, core.OldestFirst)), "_", " ")
 	add(p.Mode == core.Off, "off: counts and refuses nothing")
 	add(p.Mode == core.Shadow, "shadow: counts, but never refuses or delays")
 	add(p.When.IsSet(), "only when %s", p.When)
+	add(p.Anchor.IsSet(), "periods start on the day and time of %s", p.Anchor)
+	add(len(percents) > 0, "notifies at %s of the limit", strings.Join(percents, " and "))
 	add(p.IPv6Prefix != 0, "counts IPv6 addresses by their /%d", p.IPv6Prefix)
 	add(p.BeforeAuth, "enforced before authentication")
 	add(p.Cost.IsSet(), "a request costs %s", p.Cost)
