@@ -10,7 +10,7 @@ scenario "wrong" {
       usage    = { api = 2 }    #! usage.api: got 1, want 2
       overage  = { api = 1 }    #! overage.api: got 0, want 1
       notified = { api = [80] } #! notified.api: got [], want [80]
-      budgets  = { api = "exempt" } #! got [api = 1,
+      budgets  = { api = "exempt" } #! api = 1, drip = 1
     }
   }
 }
