@@ -21,6 +21,9 @@ type Tab struct {
 	ctx context.Context
 }
 
+// Open returns the browser's first tab.
+func Open(browser context.Context, t *testing.T) *Tab { return &Tab{t, browser} }
+
 // AtEachWidth runs a test in a new tab of the browser, as on a desktop and as on the narrowest phone.
 func AtEachWidth(browser context.Context, t *testing.T, test func(*testing.T, *Tab)) {
 	t.Helper()
