@@ -81,7 +81,7 @@ func Cases(prefixes ...string) (cases []Case) {
 		{"mounts", mountCases}, {"plans", planCases}, {"logins", loginCases}, {"bodies", bodyCases},
 		{"costs", costCases}, {"calendars", calendarCases}, {"changes", changeCases}, {"stores", storeCases},
 		{"rpc", rpcCases},
-		{"browsers", browserCases}, {"values", valueCases},
+		{"browsers", browserCases}, {"methods", methodCases}, {"values", valueCases},
 	} {
 		for _, c := range group.cases {
 			c.Name = group.name + "/" + c.Name

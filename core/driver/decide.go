@@ -53,10 +53,10 @@ func (x *Exchange) decide(earlier *decide.Waiter) Outcome {
 
 	// Match.
 	if terms.Version.Plan.Disabled {
-		x.bound = plan.Bound{Exempt: true}
+		*reader.Bound() = plan.Bound{Exempt: true}
 		return x.conclude()
 	}
-	x.bound = reader.Match()
+	reader.Match()
 
 	// Read. The policies that need no body are asked first, so that a caller
 	// whom they refuse cannot make the engine read one.

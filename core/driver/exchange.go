@@ -9,7 +9,6 @@ import (
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/internal/bodyfield"
 	"github.com/penstock-go/penstock/core/internal/decide"
-	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/reply"
 	"github.com/penstock-go/penstock/core/internal/request"
 )
@@ -21,7 +20,6 @@ type Exchange struct {
 	// mount is the latest that the request has reached.
 	mount    *Mount
 	reader   request.Reader
-	bound    plan.Bound
 	charges  request.Charges
 	decision decide.Decision
 	reply    reply.Reply

@@ -58,7 +58,7 @@ func (x *Exchange) admit() {
 	if shown {
 		passedOver = x.passedOver()
 	}
-	admission, hold := x.mount.engine.NewAdmission(x.admission, x.bound.Exempt, passedOver)
+	admission, hold := x.mount.engine.NewAdmission(x.admission, x.reader.Bound().Exempt, passedOver)
 	if shown && x.admission == nil {
 		// The earlier mounts had no use for an admission, but the handler may ask about their policies.
 		for i := range x.charges.Earlier {
@@ -80,15 +80,15 @@ func (x *Exchange) admit() {
 
 func (x *Exchange) handlerNeedsAdmission() bool {
 	// A handler that settles should see no error just because a request happened to be exempt.
-	if x.mount.admission || (x.bound.Exempt && x.reader.Version().Plan.Settles) {
+	if x.mount.admission || (x.reader.Bound().Exempt && x.reader.Version().Plan.Settles) {
 		return true
 	}
-	return slices.ContainsFunc(x.bound.Bindings, func(b *plan.Binding) bool { return b.Policy.Settles() })
+	return slices.ContainsFunc(x.reader.Bound().Bindings, func(b *plan.Binding) bool { return b.Policy.Settles() })
 }
 
 // passedOver names the policies that are bound to the request, but did not count it at this mount.
 func (x *Exchange) passedOver() (names []string) {
-	for _, b := range x.bound.Bindings {
+	for _, b := range x.reader.Bound().Bindings {
 		if decide.Find(x.charges.Current(), x.reader.Version().Policy(b.Policy)) == nil {
 			names = append(names, b.Policy.Name)
 		}

@@ -15,6 +15,14 @@ type Binding struct {
 	// Cost is the route's if it has one, and otherwise the policy's.
 	Cost      *Quantity
 	ReadsBody bool
+	// Method is set if the policy applies only because the request asks to be taken for that method.
+	Method string
+}
+
+// Under returns a copy of the binding that has a Method.
+func (b Binding) Under(method string) *Binding {
+	b.Method = method
+	return &b
 }
 
 func newBindings(policies []*Policy, route *Route) []*Binding {

@@ -39,6 +39,9 @@ type Plan struct {
 	// RoutesSetMaxBody says that some route has its own.
 	RoutesSetMaxBody bool
 
+	// ReadsMethod says that an expression may make the request's method matter.
+	ReadsMethod bool
+
 	global []*Binding
 	// prebound has an entry for each of the table's Answers. It is nil where binding takes a request.
 	prebound []*Bound
@@ -76,8 +79,10 @@ type Route struct {
 // Complete does at load what would otherwise be done for each request. The
 // plan must be free of mistakes.
 func (p *Plan) Complete() {
+	p.ReadsMethod = p.ExemptWhen.Reads(expr.Method, expr.Route)
 	for i, policy := range p.Policies {
 		policy.complete(i)
+		p.ReadsMethod = p.ReadsMethod || policy.Reads(expr.Method)
 		p.Settles = p.Settles || policy.Settles()
 		p.NeedsHold = p.NeedsHold || policy.NeedsHold()
 	}
@@ -90,6 +95,9 @@ func (p *Plan) Complete() {
 		p.Routes[i].complete()
 		p.RoutesSetMaxBody = p.RoutesSetMaxBody || p.Routes[i].MaxBody > 0
 		patterns[i] = p.Routes[i].Pattern
+		if cost := p.Routes[i].Cost; cost != nil && cost.Computed.Reads(expr.Method) {
+			p.ReadsMethod = true
+		}
 	}
 	p.Table = routes.NewTable(patterns)
 	p.prebind()

@@ -33,13 +33,17 @@ func (r *Reader) Charge(charges *Charges) (needsBody bool) {
 			r.charge(b, charges)
 		}
 	}
-	return needsBody
+	return needsBody || r.formMayOverride
 }
 
 // ChargeByBody adds the charges that Charge left out.
 func (r *Reader) ChargeByBody(charges *Charges) {
-	for _, b := range r.bound.Bindings {
-		if b.ReadsBody && r.enforces(b.Policy, charges) {
+	known := len(r.bound.Bindings)
+	if r.formMayOverride {
+		r.bindAs(r.methodsInForm())
+	}
+	for i, b := range r.bound.Bindings {
+		if (b.ReadsBody || i >= known) && r.enforces(b.Policy, charges) {
 			r.charge(b, charges)
 		}
 	}
@@ -61,6 +65,7 @@ func (r *Reader) charge(b *plan.Binding, charges *Charges) {
 	if tier := r.Tier(b); tier != nil && !tier.Exempt {
 		r.addCharge(b, tier, charges)
 	}
+	r.actAs("")
 	if r.err != nil && b.Policy.Shadow {
 		// A shadow policy must not get a request turned away, so it passes this one over.
 		charges.All, r.err = charges.All[:before], nil
@@ -75,6 +80,7 @@ func (r *Reader) When(b *plan.Binding) bool {
 
 // Tier returns the request's tier under a binding, or nil if the policy's When rules it out.
 func (r *Reader) Tier(b *plan.Binding) *plan.Tier {
+	r.actAs(b.Method)
 	if !r.When(b) {
 		return nil
 	}
@@ -86,6 +92,9 @@ func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 	cost := b.Cost.AsCost(r)
 	if twin := decide.Find(charges.Current(), policy); twin != nil {
 		twin.Cost = max(twin.Cost, cost) // a policy that two routes bind is charged once
+		if b.Method != "" {
+			r.tighten(twin, tier)
+		}
 		return
 	}
 	limit := tier.Limit.AsLimit(r)

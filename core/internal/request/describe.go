@@ -16,6 +16,7 @@ func (r *Reader) focus(policy *plan.Policy) {
 		if b.Policy.Name != policy.Name {
 			continue
 		}
+		r.actAs(b.Method)
 		r.route = b.Route
 		if !policy.Reads(expr.Param) {
 			return

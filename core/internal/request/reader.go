@@ -46,6 +46,10 @@ type Reader struct {
 	given *Given
 	// route is the one whose parameters expressions see. It is nil for a global policy.
 	route *plan.Route
+	// override is the method that routes and expressions see in place of the request's own, or "".
+	override string
+	// formMayOverride says that the body has yet to be searched for such a method.
+	formMayOverride bool
 	// inKey says that the expression being read is a key.
 	inKey bool
 	// err is set once an expression has read a value that a handler might see differently.
@@ -61,7 +65,7 @@ func (r *Reader) Begin(m *Mount, version *decide.Version, source Source) {
 		r.identity = Identity{} // another engine has its own idea of who is calling
 	}
 	r.Source, r.mount, r.version, r.plan = source, m, version, version.Plan
-	r.method = source.Method()
+	r.method, r.override = source.Method(), ""
 	r.cached, r.route, r.inKey, r.err = cached{}, nil, false, nil
 }
 
@@ -106,17 +110,24 @@ func (r *Reader) Reset() {
 	}
 }
 
-// Match finds the policies that are bound to the request at this mount.
-func (r *Reader) Match() plan.Bound {
+// Match finds the policies that are bound to the request at this mount. ChargeByBody may add to them.
+func (r *Reader) Match() *plan.Bound {
+	r.bound, r.formMayOverride = r.bind(), false
+	if r.methodMatters() {
+		r.bindOverrides()
+	}
+	return &r.bound
+}
+
+func (r *Reader) bind() plan.Bound {
 	switch p := r.plan; {
 	case r.ExemptWhen():
-		r.bound = plan.Bound{Exempt: true}
+		return plan.Bound{Exempt: true}
 	case r.mount.Require != "":
-		r.bound = plan.Bound{Bindings: p.ByName[r.mount.Require].Required}
+		return plan.Bound{Bindings: p.ByName[r.mount.Require].Required}
 	default:
-		r.bound = r.binder.Bind(p, r.Matches(), r)
+		return r.binder.Bind(p, r.Matches(), r)
 	}
-	return r.bound
 }
 
 // ExemptWhen reports whether the config's exempt_when frees the request.
@@ -137,7 +148,7 @@ func (r *Reader) matchRoutes() {
 		return
 	}
 	raw, routed := r.Path()
-	r.matcher.Match(r.plan.Table, r.method, raw, routed)
+	r.matcher.Match(r.plan.Table, r.actingMethod(), raw, routed)
 }
 
 // Route is the narrowest pattern that the request matches, or "".

@@ -30,7 +30,7 @@ func (r *Reader) Read(source *expr.Node) string {
 	case expr.Bearer:
 		return expr.BearerToken(r.header("Authorization"))
 	case expr.Method:
-		return strings.ToUpper(r.Method())
+		return strings.ToUpper(r.actingMethod())
 	case expr.Host:
 		return plainHost(r.Host())
 	case expr.Route:
@@ -126,7 +126,7 @@ var errAmbiguousPath = &bodyfield.Error{
 func (r *Reader) param(name string) string {
 	var match *routes.Match
 	if r.route != nil && r.route.Pattern.HasParam(name) {
-		match = r.matcher.Of(r.route.Pattern)
+		match = r.Matches().Of(r.route.Pattern)
 	} else {
 		match = r.Matches().NarrowestWhere(func(m *routes.Match) bool { return m.Pattern.HasParam(name) })
 	}

@@ -21,6 +21,8 @@ type Matcher struct {
 	Matches []Match
 	// Answer is the position of Matches among the table's Answers, or 0.
 	Answer int32
+	// OtherMethods says that some pattern matches the path, but is for other methods.
+	OtherMethods bool
 
 	found []Match
 	// repeats are matches of the same routes in further readings.
@@ -49,6 +51,7 @@ func (m *Matcher) Match(t *Table, method, raw, routed string) {
 		m.Answer = t.find(bit, raw)
 		if m.Answer != 0 {
 			m.Matches, m.readings[0], m.odd = t.Answers[m.Answer], raw, false
+			m.OtherMethods = t.otherMethods[m.Answer]
 			return
 		}
 	}
@@ -69,7 +72,7 @@ func (m *Matcher) search(t *Table, raw, routed string) {
 }
 
 func (m *Matcher) walkAll(t *Table, raw string) {
-	m.found, m.repeats = m.found[:0], m.repeats[:0]
+	m.found, m.repeats, m.OtherMethods = m.found[:0], m.repeats[:0], false
 	m.odd, m.plainUpTo, m.lastSegmentMatters, m.unstripped = false, 0, false, 0
 	rooted := raw != "" && raw[0] == '/'
 	if !rooted {
@@ -177,6 +180,7 @@ func (m *Matcher) walkTemplates(n *node, at, end int, strict bool) {
 // note records that the current reading matches a pattern's path.
 func (m *Matcher) note(e *entry, strict bool) {
 	if e.pattern.methods&m.method == 0 {
+		m.OtherMethods = true
 		return
 	}
 	for i := range m.found {
@@ -190,7 +194,12 @@ func (m *Matcher) note(e *entry, strict bool) {
 }
 
 // Clear leaves the Matcher with no matches.
-func (m *Matcher) Clear() { m.Matches, m.Answer = nil, 0 }
+func (m *Matcher) Clear() { m.Matches, m.Answer, m.OtherMethods = nil, 0, false }
+
+// AnyNamesMethods reports whether one of the Matches is for some methods only.
+func (m *Matcher) AnyNamesMethods() bool {
+	return slices.ContainsFunc(m.Matches, func(match Match) bool { return match.Pattern.methods != anyMethod })
+}
 
 // Of returns the match of a pattern that is among the Matches.
 func (m *Matcher) Of(p *Pattern) *Match {

@@ -59,3 +59,13 @@ func searchMethod(name string) (bit methodSet, exact bool) {
 	}
 	return unknownMethod, true
 }
+
+// KnownMethod returns a method's name in upper case, or "" if no pattern could name it.
+func KnownMethod(name string) string {
+	for _, known := range knownMethods {
+		if strings.EqualFold(name, known) {
+			return known
+		}
+	}
+	return ""
+}

@@ -11,6 +11,8 @@ import (
 type shortcuts struct {
 	// Answers are the lists of matches that Matcher.Answer refers to. The first stands for none.
 	Answers [][]Match
+	// otherMethods has Matcher.OtherMethods for each of the Answers.
+	otherMethods []bool
 	// slots is open-addressed and at most half full. A Go map takes about a third more instructions.
 	slots []shortcut
 	// wholeEnds has a bit for the last byte of each whole path. It spares most paths that end in an id one look-up.
@@ -32,7 +34,7 @@ type answer struct {
 
 func (t *Table) addShortcuts(patterns []*Pattern) {
 	t.slots = make([]shortcut, 4<<bits.Len(uint(len(patterns))))
-	t.Answers = [][]Match{nil}
+	t.Answers, t.otherMethods = [][]Match{nil}, []bool{false}
 	for _, p := range patterns {
 		literals := p.segments
 		if last := len(literals) - 1; last >= 0 && !literals[last].isLiteral() {
@@ -82,6 +84,7 @@ func (s *shortcuts) put(path string, matches []Match) {
 			}
 		}
 		slot.answers = append(slot.answers, answer{alike, int32(len(s.Answers))})
+		s.otherMethods = append(s.otherMethods, len(own) < len(matches))
 		s.Answers, left = append(s.Answers, own), left&^alike
 	}
 }
