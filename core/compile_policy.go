@@ -161,6 +161,7 @@ func compileAlgorithm(at problem.Place, p *plan.Policy, source *Policy) {
 		source.Algorithm = bucket
 	}
 	p.Base.Rule = source.Algorithm.rule(at)
+	p.Base.Rule.MaxKeys = p.MaxKeys
 }
 
 func compileKey(at problem.Place, p *plan.Policy, key Expr) {

@@ -1,8 +1,10 @@
 package core_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/redisstore"
@@ -24,6 +26,16 @@ func redisStores(t *testing.T) func() store.Store {
 	client, made := redistest.Start(t).Client(), 0
 	return func() store.Store {
 		made++
-		return redisstore.New(client, fmt.Sprint("test", made), redisstore.WithTimeout(patience))
+		return unwatchedStore{redisstore.New(client, fmt.Sprint("test", made), redisstore.WithTimeout(patience))}
 	}
+}
+
+// unwatchedStore waits on the context inside a waiting, whose own Done must mean that the call is queued.
+type unwatchedStore struct{ *redisstore.Store }
+
+func (s unwatchedStore) Do(ctx context.Context, ops []*store.Op, at time.Time) error {
+	if w, is := ctx.(*waiting); is {
+		ctx = w.Context
+	}
+	return s.Store.Do(ctx, ops, at)
 }

@@ -1,37 +1,62 @@
 package redisstore
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
+	"github.com/penstock-go/penstock/core/store"
 )
-
-var errClockSkew = errors.New("the server's clock keeps jumping by more than a calendar period")
 
 // batch is one call of the script.
 type batch struct {
+	lane  *lane
 	parts partSet
 	// draft is nil once the batch has been encoded.
 	*draft
-	// calls and steps count what waits for the batch.
-	calls, steps int
-	// left is when the flight began. Its lane's lock guards over, which says that it has ended.
-	left time.Time
-	over bool
+	// calls and steps count what waits for the batch, and size counts its entries.
+	calls, steps, size int
+	// writes says that the batch must not be carried out twice.
+	writes bool
 
-	// landed is closed when the fields below are set.
+	// These are set when the flight begins. A batch without a reply key has the number 1.
+	left     time.Time
+	replyKey *replyKey
+	number   int64
+	payload  payload
+
+	// landed is closed when answer and inDoubt are set.
 	landed chan struct{}
-	err    error
-	reply  []byte
-	// answers says where each entry's outcome and record are in reply.
-	answers []int
+	answer answer
+	// inDoubt says that the answer is an error, and that Redis may carry out the batch all the same.
+	inDoubt bool
+
+	// The lane's lock guards what follows. over says that the flight has ended.
+	over bool
+	// fate is what Redis really did with the batch, once that is known.
+	fate *answer
+	// orphans are the steps whose callers have left before then.
+	orphans []step
+}
+
+// answer is a batch's reply, or else an error.
+type answer struct {
+	err   error
+	reply []byte
+	// offsets says where each entry's outcome and record are in reply.
+	offsets []int
 	// clock is the server's, in nanoseconds.
 	clock int64
+}
+
+func (b *batch) parse(reply []byte) answer {
+	a := answer{reply: reply, offsets: make([]int, b.size), clock: number(reply, 1) * micro}
+	at := replyHead
+	for i := range a.offsets {
+		a.offsets[i] = at
+		at += 1 + len(firstRecord(reply[at+1:]))
+	}
+	return a
 }
 
 // draft is what a batch asks for. Drafts are used again, as each collection
@@ -53,28 +78,38 @@ func (d *draft) recycle() {
 	drafts.Put(d)
 }
 
-func newBatch(parts partSet) *batch {
-	return &batch{parts: parts, draft: drafts.Get().(*draft), landed: make(chan struct{})}
+func (l *lane) newBatch() *batch {
+	return &batch{lane: l, number: 1, draft: drafts.Get().(*draft), landed: make(chan struct{})}
 }
 
-func (b *batch) full() bool { return len(b.entries) >= fullBatch || b.steps >= fullRuns }
+func (b *batch) full() bool { return b.size >= fullBatch || b.steps >= fullRuns }
 
-// add appends the steps of one call.
+// add appends the steps of one call, after any records that they have to restore.
 func (b *batch) add(steps []step) {
+	for i := range steps {
+		if st := &steps[i]; st.restoring && st.seen != nil {
+			o := order{rule: st.rule, verb: restore, limit: st.limit, manual: st.manual, at: st.at}
+			b.appendEntry(entry{order: b.orderIndex(&o), key: b.keyIndex(st.id), times: 1, other: st.seen.count(&o)})
+		}
+	}
 	for i := range steps {
 		st := &steps[i]
 		st.batch = b
-		order, key := b.orderIndex(&st.order), b.keyIndex(st.id)
+		b.writes = b.writes || st.verb != store.Check || st.mayBan
+		e := entry{
+			order: b.orderIndex(&st.order), key: b.keyIndex(st.id), times: 1, following: len(steps) - 1 - i,
+			receipt: st.receipt, seen: st.expected(), other: st.added(),
+		}
 		single := len(steps) == 1 && st.repeatable()
-		if open := b.open[key]; single && open >= 0 && b.entries[open].order == order {
+		if open := b.open[e.key]; single && open >= 0 && b.entries[open].takesIn(&e) {
 			st.entry, st.place = open, b.entries[open].times
 			b.entries[open].times++
 			continue
 		}
-		st.entry, st.place = len(b.entries), 0
-		b.entries = append(b.entries, entry{order: order, key: key, times: 1, following: len(steps) - 1 - i, receipt: st.receipt})
-		if b.open[key] = -1; single {
-			b.open[key] = st.entry
+		st.entry, st.place = b.size, 0
+		b.appendEntry(e)
+		if single {
+			b.open[e.key] = st.entry
 		}
 	}
 	if len(steps) > 1 {
@@ -82,6 +117,17 @@ func (b *batch) add(steps []step) {
 	}
 	b.calls++
 	b.steps += len(steps)
+}
+
+func (b *batch) appendEntry(e entry) {
+	b.entries = append(b.entries, e)
+	b.open[e.key] = -1
+	b.size++
+}
+
+// takesIn reports whether a take of the same key can join e's run.
+func (e *entry) takesIn(next *entry) bool {
+	return e.order == next.order && e.seen.generation == next.seen.generation && (e.seen.serial > 0) == (next.seen.serial > 0)
 }
 
 // keyIndex searches the keys one by one, which at a batch's size is faster than a map.
@@ -106,46 +152,9 @@ func (b *batch) orderIndex(o *order) int {
 	return len(d.orders) - 1
 }
 
-// onceCmd is never sent again after its reply is lost, whatever the client's retry settings.
-type onceCmd struct{ *redis.StringCmd }
-
-func (onceCmd) NoRetry() bool { return true }
-
-// call runs a batch's script and returns its reply.
-func (s *Store) call(ctx context.Context, client redis.UniversalClient, b *batch) ([]byte, error) {
-	args, script := s.encode(b.parts, b.draft)
-	b.answers = make([]int, len(b.entries))
-	b.recycle()
-	b.draft = nil
-
-	cmd := onceCmd{redis.NewStringCmd(ctx, args...)}
-	err := client.Process(ctx, cmd)
-	if err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") {
-		cmd = onceCmd{redis.NewStringCmd(ctx, append([]any{"eval", script.text}, args[2:]...)...)}
-		if err = client.Process(ctx, cmd); redis.HasErrorPrefix(err, "Error compiling script") {
-			err = fmt.Errorf("the server must be Redis 7 or later, or Valkey: %w", err)
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	reply, err := cmd.Bytes()
-	if len(reply) == 8 {
-		s.skew.Store(number(reply, 0)*micro - time.Now().UnixNano())
-		return nil, errClockSkew
-	}
-	return reply, err
-}
-
-// land hands the outcome to the steps that wait.
-func (b *batch) land(reply []byte, err error) {
-	if b.err = err; err == nil {
-		b.clock, b.reply = number(reply, 0)*micro, reply
-		at := 8
-		for i := range b.answers {
-			b.answers[i] = at
-			at += 1 + len(firstRecord(reply[at+1:]))
-		}
-	}
+// failLocked answers a batch that will never leave.
+func (b *batch) failLocked(cause error) {
+	b.answer = answer{err: notSent(cause)}
+	b.lane.learnLocked(b, &b.answer)
 	close(b.landed)
 }

@@ -2,55 +2,103 @@ package redisstore
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/penstock-go/penstock/core/store"
 )
 
-const (
-	// maxStrikes batches in a row that get no answer open the breaker.
-	maxStrikes = 2
-	// probePause lies between probes, and probeWait is how long the next waits for a silent one.
-	probePause = 100 * time.Millisecond
-	probeWait  = time.Second
-	// probeIdle without a caller ends the probing. The next caller then tries for itself.
-	probeIdle = 5 * time.Second
-)
-
-// breaker spares callers the wait while a lane's server does not answer. The lane's lock guards it.
-type breaker struct {
-	strikes int
+// trouble is how a lane stands after a failure. The lane's lock guards it.
+//
+// A lane that has failed is behind: Redis lacks what the engine grants by itself, so no
+// batch leaves until repair has caught up. Callers wait for that for one timeout. Then
+// the breaker opens, and they fail at once until Redis answers in time again.
+type trouble struct {
+	// behindSince is by sinceStart, and 0 unless the lane is behind.
+	behindSince time.Duration
+	// cause is the latest failure.
+	cause error
 	// outage is a failed batch that every step gets while the breaker is open.
 	outage *batch
-	// asked is when the open breaker last turned a caller away.
+	// opener opens the breaker. It is set while callers wait for the repair.
+	opener *time.Timer
+	// asked is when a caller last met the trouble.
 	asked time.Time
+	// doubts are the batches that Redis may or may not have carried out.
+	doubts []*batch
+	// repairing says that a goroutine runs repair.
+	repairing bool
 }
 
-// isUnreachable tells silence and broken connections from errors that come at
-// once, which cost no wait and end by themselves.
-func isUnreachable(err error) bool {
-	return err != nil && !isReply(err) && !errors.Is(err, errClockSkew) && !errors.Is(err, redis.ErrClosed)
+func (t *trouble) behind() bool { return t.behindSince != 0 }
+
+func (l *lane) isBehind() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.behind()
 }
 
-func isReply(err error) bool {
-	_, is := errors.AsType[redis.Error](err)
-	return is
-}
-
-func (l *lane) strikeLocked(cause error) {
-	if l.strikes++; l.strikes < maxStrikes || l.outage != nil {
-		return
+// fallBehindLocked notes a failure.
+func (l *lane) fallBehindLocked(cause error) {
+	l.cause, l.asked = cause, time.Now()
+	if timedOut(cause) {
+		l.failWaitingLocked() // or they would sit through a second timeout
 	}
-	l.outage, l.asked = newBatch(0), time.Now()
-	l.outage.land(nil, notSent(cause))
-	go l.recover()
+	if !l.behind() {
+		l.behindSince = sinceStart()
+		l.holdCallersLocked()
+	}
+	l.startRepairLocked()
 }
 
-// warnNeighbours gives a strike to the other lanes of the same Cluster node, so
-// that they need not each find out by waiting.
+func (l *lane) failWaitingLocked() {
+	for _, b := range l.waiting {
+		b.failLocked(l.cause)
+	}
+	l.waiting = nil
+}
+
+// holdCallersLocked makes the callers of a lane that is behind wait, for at most the timeout.
+func (l *lane) holdCallersLocked() {
+	var opener *time.Timer
+	opener = time.AfterFunc(l.store.timeout, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.opener == opener {
+			l.openLocked()
+		}
+	})
+	l.outage, l.opener = nil, opener
+}
+
+func (l *lane) stopOpenerLocked() {
+	if l.opener != nil {
+		l.opener.Stop()
+		l.opener = nil
+	}
+}
+
+// openLocked opens the breaker of a lane that is behind.
+func (l *lane) openLocked() {
+	l.stopOpenerLocked()
+	l.failWaitingLocked()
+	if l.outage == nil && isUnreachable(l.cause) && l.store.sharded.Load() {
+		go l.warnNeighbours(l.cause)
+	}
+	l.outage = &batch{lane: l, landed: make(chan struct{})}
+	l.outage.failLocked(l.cause)
+}
+
+// resumeLocked lets batches leave again.
+func (l *lane) resumeLocked() {
+	l.stopOpenerLocked()
+	l.behindSince, l.outage = 0, nil
+	for b := l.departLocked(); b != nil; b = l.departLocked() {
+		go l.fly(b)
+	}
+}
+
+// warnNeighbours has the other lanes of the same Cluster node probe it, so that
+// their callers need not each find out by waiting.
 func (l *lane) warnNeighbours(cause error) {
 	cluster, is := l.store.client.(*redis.ClusterClient)
 	if !is {
@@ -63,53 +111,11 @@ func (l *lane) warnNeighbours(cause error) {
 	node, _ := cluster.MasterForKey(ctx, tags[l.tag])
 	for i := range l.store.lanes {
 		neighbour := &l.store.lanes[i]
-		if its, _ := cluster.MasterForKey(ctx, tags[i]); its == node && neighbour != l {
-			neighbour.mu.Lock()
-			neighbour.strikeLocked(cause)
-			neighbour.mu.Unlock()
+		its, _ := cluster.MasterForKey(ctx, tags[i])
+		neighbour.mu.Lock()
+		if its == node && !neighbour.behind() {
+			neighbour.fallBehindLocked(cause)
 		}
+		neighbour.mu.Unlock()
 	}
 }
-
-// recover closes the breaker once the server answers in time, or nobody asks any more.
-func (l *lane) recover() {
-	for {
-		answered := l.probe()
-		l.mu.Lock()
-		over := answered || time.Since(l.asked) > probeIdle
-		if over {
-			l.outage, l.strikes = nil, 0
-		}
-		l.mu.Unlock()
-		if over {
-			return
-		}
-		time.Sleep(probePause)
-	}
-}
-
-// probe reads a key of the lane that does not exist. It outlasts the timeout,
-// so that a slow handshake can finish and leave its connection to the next probe.
-func (l *lane) probe() (answered bool) {
-	s, started := l.store, time.Now()
-	ctx, cancel := context.WithTimeout(context.Background(), max(probeWait, s.timeout))
-	defer cancel()
-	result := make(chan error, 1)
-	go func() {
-		b := newBatch(fullPart)
-		b.add([]step{{task: task{order: order{rule: probeRule, verb: store.Check}, id: keyID{tag: l.tag}}}})
-		_, err := s.call(ctx, s.client, b)
-		result <- err
-	}()
-	select {
-	case err := <-result:
-		answered = !isUnreachable(err) && time.Since(started) < s.timeout
-	case <-ctx.Done():
-	}
-	if cluster, is := s.client.(*redis.ClusterClient); is && !answered {
-		cluster.ReloadState(context.Background()) // a replica may have taken over
-	}
-	return answered
-}
-
-var probeRule = &store.Rule{Kind: store.FixedWindow}

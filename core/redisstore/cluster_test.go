@@ -112,7 +112,7 @@ func testFrozenNode(t *testing.T, cluster *redistest.Cluster) {
 	for i := range 100 {
 		waits += expectFailure(t, s, take(hourly, keysWithTag(uint8(i%10), 1)[0], 1000))
 	}
-	if waits > 2*maxStrikes {
+	if waits > 4 {
 		t.Errorf("%d requests waited for the frozen node", waits)
 	}
 	healthy := keysWithTag(31, 1)[0]

@@ -69,6 +69,8 @@ type budget struct {
 	limits      []int64
 	provisional bool
 	table       *keytable.Table
+	// windows are those that the budget has had.
+	windows []int64
 }
 
 // pair is one operation, for Redis and for memory.
@@ -141,8 +143,19 @@ func (w *twins) number(b *budget, rule store.Rule) {
 
 func (w *twins) reload() {
 	b := pick(w.rand, w.budgets...)
+	old, oldLimits := b.tiers, b.limits
 	w.number(b, *b.tiers[0])
+	if old[0].Kind == store.FixedWindow && !b.editsAlike(old[0], b.tiers[0]) {
+		b.tiers, b.limits = old, oldLimits
+	}
 	b.table.Configure(keytable.Settings{Rule: *b.tiers[0], MaxKeys: 100})
+}
+
+// editsAlike reports whether Redis takes an edit of a fixed window as memory does. Otherwise
+// it allows for instances that still run the old version, which memory has none of.
+func (b *budget) editsAlike(old, edited *store.Rule) bool {
+	b.windows = append(b.windows, old.Window)
+	return old.Calendar == nil && edited.Calendar == nil && !slices.Contains(b.windows, edited.Window)
 }
 
 func (w *twins) tick() {
@@ -153,9 +166,7 @@ func (w *twins) tick() {
 	}
 	w.now += jump * micro
 	if w.unsteady {
-		for i := range w.redis.refusals.shards {
-			w.redis.refusals.shards[i].empty()
-		}
+		w.redis.memory.budgets.Clear()
 		if w.rand.IntN(30) == 0 {
 			w.now -= w.rand.Int64N(min(window, 1e7)) * micro
 		}
@@ -233,7 +244,7 @@ func (w *twins) burst() {
 			calls = append(calls, again)
 		}
 	}
-	b := newBatch(0)
+	b := w.redis.lanes[0].newBatch()
 	steps := make([][]step, len(calls))
 	for i, call := range calls {
 		steps[i] = make([]step, len(call))
@@ -242,13 +253,12 @@ func (w *twins) burst() {
 		}
 		b.add(steps[i])
 	}
-	b.land(w.redis.call(w.t.Context(), w.redis.client, b))
-	must(w.t, b.err)
+	must(w.t, w.redis.lanes[0].sendNow(b))
 	for i, call := range calls {
 		for j := range call {
-			steps[i][j].await()
+			steps[i][j].read(&b.answer)
 			steps[i][j].describe()
-			w.redis.refusals.outdate(steps[i][j].id)
+			w.redis.memory.remember(&steps[i][j], false)
 		}
 		w.follow(call)
 	}

@@ -36,6 +36,7 @@ func TestFrozenServer(t *testing.T) {
 		server := redistest.Start(t)
 		s := New(server.Client(), "test")
 		insist(t, s, take(hourly, "warm", 1000))
+		drain(t, s)
 		s.lanes[0].mu.Lock()
 		s.lanes[0].calm = calm
 		s.lanes[0].mu.Unlock()
@@ -45,10 +46,11 @@ func TestFrozenServer(t *testing.T) {
 		for range 1000 {
 			waits += expectFailure(t, s, take(hourly, "ann", 1000))
 		}
-		expect(t, "requests that waited", waits, maxStrikes)
+		expect(t, "requests that waited for Redis itself", waits, 1)
 		server.Thaw()
 		insist(t, s, take(hourly, "warm", 1000))
-		expect(t, "only those can have been charged", used(t, server.Client(), hourly, "ann") <= maxStrikes, true)
+		drain(t, s)
+		expect(t, "use of the failed takes", used(t, server.Client(), hourly, "ann"), 0)
 	}
 }
 
@@ -96,7 +98,7 @@ func TestRestart(t *testing.T) {
 	do(t, s, take(hourly, "unsaved", 5), take(permits, "ann", 1))
 	server.Restart()
 	expect(t, "use that was saved", insist(t, s, take(hourly, "saved", 5)).Used, 2)
-	expect(t, "use that was not", do(t, s, take(hourly, "unsaved", 5)).Used, 1)
+	expect(t, "use that was not", do(t, s, take(hourly, "unsaved", 5)).Used, 2)
 	redistest.Eventually(t, "the holder has restored its lease", func() bool { return used(t, client, permits, "ann") == 1 })
 }
 
@@ -109,12 +111,12 @@ func TestSettlementThatWasNotSentIsMadeLater(t *testing.T) {
 	op := do(t, patient(server.Client(), "test"), take(hourly, "ann", 100))
 	s := patient(client, "test")
 	line.refuse.Store(true)
-	for range 2 * maxStrikes { // before and after the breaker opens
+	for range 4 { // before and after the breaker opens
 		expectFailure(t, s, then(op, store.Settle, 11))
 	}
 	line.refuse.Store(false)
-	awaitArrears(t, s)
-	expect(t, "use", used(t, client, hourly, "ann"), 1+2*maxStrikes*10)
+	drain(t, s)
+	expect(t, "use", used(t, client, hourly, "ann"), 41)
 }
 
 func TestScriptFlush(t *testing.T) {
@@ -140,12 +142,10 @@ func expectOneChargeForACutReply(t *testing.T, client redis.UniversalClient, lin
 	op := do(t, s, take(hourly, "ann", 100))
 	do(t, s, then(op, store.Settle, 1)) // so that the server knows the script
 	line.cutReply.Store(true)
-	expectFailure(t, s, take(hourly, "ann", 100))
-	expect(t, "use after a cut take and another", do(t, s, take(hourly, "ann", 100)).Used, 3)
+	expect(t, "use after a cut take", do(t, s, take(hourly, "ann", 100)).Used, 2)
 	line.cutReply.Store(true)
-	expectFailure(t, s, then(op, store.Settle, 11))
-	expect(t, "settlements to be sent again", s.arrears.count, 0)
-	expect(t, "use after a cut settlement", used(t, client, hourly, "ann"), 13)
+	do(t, s, then(op, store.Settle, 11))
+	expect(t, "use after a cut settlement", used(t, client, hourly, "ann"), 12)
 }
 
 func TestFailover(t *testing.T) {
@@ -153,7 +153,7 @@ func TestFailover(t *testing.T) {
 	set := redistest.StartSentinel(t)
 	s := New(set.Client(), "test", WithTimeout(time.Second))
 	before, replica := insist(t, s, take(hourly, "ann", 1000)).Used, set.Replica.Client()
-	redistest.Eventually(t, "the replica has the key", func() bool { return replica.DBSize(t.Context()).Val() == 1 })
+	redistest.Eventually(t, "the replica has the key", func() bool { return replica.DBSize(t.Context()).Val() > 0 })
 	set.Primary.Kill()
 	expect(t, "use on the new primary", insist(t, s, take(hourly, "ann", 1000)).Used, before+1)
 }
@@ -169,6 +169,8 @@ func TestFullMemory(t *testing.T) {
 	err := try(s, take(hourly, "bob", 5), take(permits, "ann", 5))
 	expect(t, "the error names the cause", strings.Contains(fmt.Sprint(err), "maxmemory"), true)
 	expect(t, "permits out", used(t, client, permits, "ann"), 1)
+	expect(t, "use of a key that exists", do(t, s, take(hourly, "ann", 5)).Used, 2)
+	expect(t, "a refusal needs no room", do(t, s, take(hourly, "ann", 2), take(hourly, "cat", 5)).Fits, false)
 	do(t, s, then(charged, store.Settle, 0), then(held, store.Settle, 0))
 
 	server.Do("config", "set", "maxmemory", 0)

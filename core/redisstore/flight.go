@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -20,41 +19,43 @@ func (l *lane) fly(b *batch) {
 	for b != nil {
 		ctx, cancel := context.WithCancel(context.Background())
 		watch := l.watch(b, cancel)
-		reply, err := l.store.call(ctx, l.store.client, b)
+		a, inDoubt := l.store.send(ctx, l.store.client, b)
 		watch.Stop()
 		cancel()
-		b = l.land(b, reply, err)
+		b = l.land(b, a, inDoubt)
 	}
 }
 
-// watch fails b when the timeout has passed. It waits in slices, and after each
-// goes to the back of the scheduler's queue, so that time in which this process
-// was too busy to read a reply is not held against Redis.
+// watch fails b if Redis has not answered within the timeout from when it was written,
+// or if it finds no connection in several. It waits in slices, and after each goes to
+// the back of the scheduler's queue, so that time in which this process was too busy
+// to read a reply is not held against Redis.
 func (l *lane) watch(b *batch, abandon func()) *time.Timer {
 	timeout := l.store.timeout
 	return time.AfterFunc(timeout/timeoutSlices, func() {
-		for range timeoutSlices - 1 {
+		sends := b.payload.sends.Load()
+		for slices := 1; slices < timeoutSlices || (!b.payload.onWire.Load() && slices < connectShare*timeoutSlices); slices++ {
 			select {
 			case <-b.landed:
 				return
 			case <-time.After(timeout / timeoutSlices):
 				runtime.Gosched()
 			}
+			if latest := b.payload.sends.Load(); latest != sends {
+				sends, slices = latest, 0
+			}
 		}
-		next := l.land(b, nil, fmt.Errorf("no answer from Redis in %v: %w", timeout, os.ErrDeadlineExceeded))
+		silence := fmt.Errorf("no answer from Redis in %v: %w", timeout, os.ErrDeadlineExceeded)
+		next := l.land(b, answer{err: silence}, b.payload.withdraw())
 		abandon()
 		l.fly(next)
 	})
 }
 
-func timedOut(err error) bool {
-	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
-}
-
 // carrier is a client whose sockets have the store's timeout, and a context that ends
-// about a timeout from now. Calls share them for a moment: a timer for each would wake
-// another thread, and a copy of the client for each would cost more than the rest of the call.
-// The next copy picks up any hook that the client has been given since.
+// when a connection should have been made. Calls share them for a moment: a timer for each
+// would wake another thread, and a copy of the client for each would cost more than the
+// rest of the call. The next copy picks up any hook that the client has been given since.
 type carrier struct {
 	client *redis.Client
 	ctx    context.Context
@@ -72,19 +73,20 @@ func (l *lane) carrierLocked(now time.Time) *carrier {
 		l.carrier.cancel()
 	}
 	l.carrier = &carrier{client: l.store.client.(*redis.Client).WithTimeout(timeout), made: now}
-	l.carrier.ctx, l.carrier.cancel = context.WithDeadline(context.Background(), now.Add(timeout+spare))
+	l.carrier.ctx, l.carrier.cancel = context.WithDeadline(context.Background(), now.Add(connectShare*timeout+spare))
 	return l.carrier
 }
 
-func (s *Store) canCarry() bool {
+// canCarry is false for a caller who may leave early, since nothing interrupts a read from the socket.
+func (s *Store) canCarry(ctx context.Context) bool {
 	_, plain := s.client.(*redis.Client)
-	return plain && !s.sharded.Load()
+	return plain && !s.sharded.Load() && ctx.Done() == nil
 }
 
 // carry sends b from its caller's goroutine, which spares a lone caller two
 // switches of thread. The deadline is then the socket's, which makes no allowance
 // for a busy process, so only a calm lane does this.
 func (l *lane) carry(c *carrier, b *batch) (next *batch) {
-	reply, err := l.store.call(c.ctx, c.client, b)
-	return l.land(b, reply, err)
+	a, inDoubt := l.store.send(c.ctx, c.client, b)
+	return l.land(b, a, inDoubt)
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -70,7 +71,7 @@ func do(t testing.TB, s *Store, ops ...*store.Op) *store.Op {
 // together sends calls in one batch, in their order.
 func together(t testing.TB, s *Store, calls ...[]*store.Op) {
 	t.Helper()
-	b, all := newBatch(0), make([][]step, len(calls))
+	b, all := s.lanes[0].newBatch(), make([][]step, len(calls))
 	for i, ops := range calls {
 		all[i] = make([]step, len(ops))
 		for j, op := range ops {
@@ -78,12 +79,13 @@ func together(t testing.TB, s *Store, calls ...[]*store.Op) {
 		}
 		b.add(all[i])
 	}
-	b.land(s.call(t.Context(), s.client, b))
-	must(t, b.err)
+	must(t, s.lanes[0].sendNow(b))
 	for _, st := range slices.Concat(all...) {
-		if st.await(); st.verb <= store.Check {
+		st.read(&b.answer)
+		if st.deciding() {
 			st.describe()
 		}
+		s.memory.remember(&st, false)
 	}
 }
 
@@ -100,13 +102,13 @@ func used(t testing.TB, client redis.UniversalClient, rule *store.Rule, key stri
 	return insist(t, patient(client, "test"), then(take(rule, key, 1), store.Check, 0)).Used
 }
 
-func awaitArrears(t testing.TB, s *Store) {
+// drain waits until the store owes Redis nothing, and its lanes work again.
+func drain(t testing.TB, s *Store) {
 	t.Helper()
-	redistest.Eventually(t, "nothing is owed", func() bool {
-		s.arrears.mu.Lock()
-		defer s.arrears.mu.Unlock()
-		return s.arrears.count == 0
-	})
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	must(t, s.Drain(ctx))
+	redistest.Eventually(t, "the store works", func() bool { return try(s) == nil })
 }
 
 func limiter(t testing.TB, s *Store, policy core.Policy) *core.Limiter {
@@ -203,4 +205,10 @@ func (c *lineConn) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	return n, err
+}
+
+// counterKeys lists the keys that hold a record.
+func counterKeys(t testing.TB, client *redis.Client) string {
+	names := slices.DeleteFunc(client.Keys(t.Context(), "*").Val(), func(name string) bool { return strings.Count(name, ":") > 4 })
+	return strings.Join(names, " ")
 }

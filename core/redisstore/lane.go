@@ -1,19 +1,16 @@
 package redisstore
 
 import (
-	"errors"
-	"fmt"
+	"context"
 	"runtime"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/penstock-go/penstock/core/store"
 )
 
 const (
 	// A batch is full at fullBatch entries, or at fullRuns steps where runs make
-	// them cheap. The length of a run must stay below outcomeFits.
+	// them cheap. The length of a run must stay below outcomeFull.
 	fullBatch = 64
 	fullRuns  = 128
 	// maxFlights lets Redis work on one full batch while the callers of another go on.
@@ -22,9 +19,6 @@ const (
 	calmAfter = 32
 	calmShare = 20
 )
-
-// errNotSent marks the failure of a batch that never left this process.
-var errNotSent = errors.New("not sent, as Redis is failing")
 
 // lane is the group commit of one hash tag, or of a whole server. A batch leaves
 // at once if none is in flight, and otherwise gathers steps until one lands or it is full.
@@ -37,13 +31,15 @@ type lane struct {
 	flights int
 	calm    int
 	// carried is the batch that its own caller is sending, until another caller waits behind it.
-	carried *batch
-	carrier *carrier
-	breaker
+	carried   *batch
+	carrier   *carrier
+	spareKeys []*replyKey
+	trouble
+	backlog backlog
 }
 
 // submit puts the steps of one call into a batch.
-func (l *lane) submit(steps []step) {
+func (l *lane) submit(ctx context.Context, steps []step) {
 	l.mu.Lock()
 	if l.outage != nil {
 		l.asked = time.Now()
@@ -55,11 +51,11 @@ func (l *lane) submit(steps []step) {
 		return
 	}
 	if n := len(l.waiting); n == 0 || l.waiting[n-1].full() {
-		l.waiting = append(l.waiting, newBatch(0))
+		l.waiting = append(l.waiting, l.newBatch())
 	}
 	l.waiting[len(l.waiting)-1].add(steps)
 	b := l.departLocked()
-	if b != nil && l.flights == 1 && l.calm >= calmAfter && l.store.canCarry() {
+	if b != nil && l.flights == 1 && l.calm >= calmAfter && l.store.canCarry(ctx) {
 		carrier := l.carrierLocked(b.left)
 		l.carried = b
 		l.mu.Unlock()
@@ -76,15 +72,13 @@ func (l *lane) submit(steps []step) {
 	}
 }
 
-// submitAlone sends a step in a batch of its own.
+// submitAlone sends a step in a batch that has no other key, not even a reply key.
 func (l *lane) submitAlone(st *step) {
-	b := newBatch(0)
-	if st.verb != store.Take {
-		b.parts = fullPart
-	}
+	b := l.newBatch()
 	alone := []step{*st}
 	b.add(alone)
 	*st = alone[0]
+	b.left = time.Now()
 	l.mu.Lock()
 	l.flights++
 	l.mu.Unlock()
@@ -93,58 +87,79 @@ func (l *lane) submitAlone(st *step) {
 
 // departLocked returns the batch that should leave now, if any.
 func (l *lane) departLocked() *batch {
-	if len(l.waiting) == 0 {
+	if len(l.waiting) == 0 || l.behind() {
 		return nil
 	}
 	b := l.waiting[0]
-	if l.flights >= maxFlights || l.flights > 0 && !b.full() {
+	if l.flights >= maxFlights || (l.flights > 0 && !b.full()) {
 		return nil
 	}
 	l.waiting = slices.Delete(l.waiting, 0, 1)
 	l.flights++
-	b.left = time.Now()
+	l.launchLocked(b)
 	return b
 }
 
-// land ends b's flight, unless it has ended already, and returns the batch that
-// leaves in its place, if any.
-func (l *lane) land(b *batch, reply []byte, err error) (next *batch) {
-	unreachable := isUnreachable(err)
+// launchLocked readies a batch for its flight.
+func (l *lane) launchLocked(b *batch) {
+	b.left = time.Now()
+	if !b.writes {
+		return
+	}
+	if n := len(l.spareKeys); n > 0 {
+		b.replyKey, l.spareKeys = l.spareKeys[n-1], l.spareKeys[:n-1]
+	} else {
+		b.replyKey = l.newReplyKey()
+	}
+	b.replyKey.latest++
+	b.number = b.replyKey.latest
+	b.parts |= oncePart
+}
+
+// concludeLocked ends a batch's flight with the answer that its callers get.
+func (l *lane) concludeLocked(b *batch, a answer, inDoubt bool) {
+	b.over, b.answer, b.inDoubt = true, a, inDoubt
+	if inDoubt && b.replyKey != nil {
+		l.doubts = append(l.doubts, b)
+		return
+	}
+	if b.replyKey != nil {
+		l.spareKeys = append(l.spareKeys, b.replyKey)
+	}
+	l.learnLocked(b, &b.answer)
+}
+
+// land ends b's flight, and returns the batch that leaves in its place, if any.
+// If the flight has ended already, the answer is a late one.
+func (l *lane) land(b *batch, a answer, inDoubt bool) (next *batch) {
 	l.mu.Lock()
 	if b.over {
+		if a.err == nil {
+			l.learnLocked(b, new(a))
+		}
 		l.mu.Unlock()
 		return nil
 	}
-	b.over = true
 	l.flights--
 	if l.carried == b {
 		l.carried = nil
 	}
-	if l.calm = min(l.calm+1, calmAfter); err != nil || b.calls > 1 || time.Since(b.left) > l.store.timeout/calmShare {
+	l.calm = min(l.calm+1, calmAfter)
+	if a.err != nil || b.calls > 1 || time.Since(b.left) > l.store.timeout/calmShare {
 		l.calm = 0
 	}
-	if unreachable {
-		l.strikeLocked(err)
-	} else {
-		l.strikes = 0
+	l.concludeLocked(b, a, inDoubt)
+	if a.err != nil && (inDoubt || isOutage(a.err)) {
+		l.fallBehindLocked(a.err)
 	}
-	if timedOut(err) { // or they would sit through a second timeout
-		for _, waiting := range l.waiting {
-			waiting.land(nil, notSent(err))
-		}
-		l.waiting = nil
-	}
-	gather := err == nil && l.shouldGatherLocked(b)
+	gather := a.err == nil && l.shouldGatherLocked(b)
 	if gather {
 		l.flights++
 	} else {
 		next = l.departLocked()
 	}
 	l.mu.Unlock()
-	if unreachable {
-		go l.warnNeighbours(err)
-	}
-	b.land(reply, err)
+	close(b.landed)
 	if gather {
 		return l.gather()
 	}
@@ -169,5 +184,3 @@ func (l *lane) gather() (next *batch) {
 	l.flights--
 	return l.departLocked()
 }
-
-func notSent(cause error) error { return fmt.Errorf("%w: %w", errNotSent, cause) }

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -21,61 +22,109 @@ type leases struct {
 
 	mu sync.Mutex
 	// held is by the lease's id. It is nil exactly when no renewal is to come.
-	held map[store.Receipt]task
+	held map[store.Receipt]lease
+	// permits sums the leases of each key.
+	permits map[keyID]int64
 }
 
-// hold starts renewing what a Take was granted, if that is a lease.
-func (l *leases) hold(st *step) {
-	if !st.leased() {
-		return
-	}
-	held := st.task
+type lease struct {
+	task
+	// unsent says that the engine granted it by itself, and that Redis has not been told.
+	unsent bool
+}
+
+// hold starts renewing what a Take was granted.
+func (l *leases) hold(take *task) { l.put(lease{task: *take}) }
+
+// holdUnsent has Redis learn of permits that were granted without it, with the next renewal.
+func (l *leases) holdUnsent(add *task) { l.put(lease{task: *add, unsent: true}) }
+
+func (l *leases) put(held lease) {
 	held.verb = renew
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.held == nil {
-		l.held = make(map[store.Receipt]task)
+		l.held, l.permits = make(map[store.Receipt]lease), make(map[keyID]int64)
 		time.AfterFunc(l.length/renewalsPerLease, l.renewAll)
 	}
-	l.held[st.receipt] = held
+	l.held[held.receipt] = held
+	l.permits[held.id] += held.cost
 }
 
-// settle stops renewing a lease that st releases, or renews it at its new size.
-func (l *leases) settle(st *step) {
-	if st.verb != store.Settle || !st.leased() {
-		return
+// resizeLocked gives a lease a new size. At 0 it is no longer renewed.
+func (l *leases) resizeLocked(held lease, size int64) {
+	l.permits[held.id] += size - held.cost
+	if l.permits[held.id] == 0 {
+		delete(l.permits, held.id)
 	}
+	held.cost = size
+	if size > 0 {
+		l.held[held.receipt] = held
+	} else {
+		delete(l.held, held.receipt)
+	}
+}
+
+// permitsOf is how many permits of a key this instance holds.
+func (l *leases) permitsOf(id keyID) int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.permits[id]
+}
+
+// settle resizes or ends the leases that steps settle. It moves the steps that
+// Redis has to be told of to the front, and returns those.
+func (l *leases) settle(steps []step) []step {
+	told := 0
+	for i := range steps {
+		if st := &steps[i]; st.verb != store.Settle || !st.leased() || l.settleOne(st) {
+			steps[told], steps[i] = steps[i], steps[told]
+			told++
+		}
+	}
+	return steps[:told]
+}
+
+func (l *leases) settleOne(st *step) (redisKnows bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	held, found := l.held[st.receipt]
-	if held.cost = st.cost + st.change; found && held.cost > 0 {
-		l.held[st.receipt] = held
-	} else {
-		delete(l.held, st.receipt)
+	if found {
+		l.resizeLocked(held, max(st.cost+st.change, 0))
 	}
+	return !held.unsent
 }
 
 func (l *leases) renewAll() {
+	l.renew(func(*lease) bool { return true })
 	l.mu.Lock()
-	steps := make([]step, 0, len(l.held))
-	for _, held := range l.held {
-		steps = append(steps, step{task: held})
+	defer l.mu.Unlock()
+	if len(l.held) == 0 {
+		l.held, l.permits = nil, nil
+	} else {
+		time.AfterFunc(l.length/renewalsPerLease, l.renewAll)
+	}
+}
+
+func (l *leases) sendUnsent() { l.renew(func(held *lease) bool { return held.unsent }) }
+
+func (l *leases) renew(due func(*lease) bool) {
+	var steps []step
+	l.mu.Lock()
+	for id, held := range l.held {
+		if due(&held) && !l.store.laneOf(held.id).isBehind() {
+			held.unsent = false
+			l.held[id] = held
+			steps = append(steps, step{task: held.task})
+		}
 	}
 	l.mu.Unlock()
 
 	// A batch at a time, so that requests do not queue behind them all.
 	sortByTag(steps)
 	for some := range slices.Chunk(steps, fullBatch) {
-		l.store.exchange(some)
+		l.store.exchange(context.Background(), some)
 		l.review(some)
-	}
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.held) == 0 {
-		l.held = nil
-	} else {
-		time.AfterFunc(l.length/renewalsPerLease, l.renewAll)
 	}
 }
 
@@ -85,10 +134,10 @@ func (l *leases) review(renewals []step) {
 	defer l.mu.Unlock()
 	for i := range renewals {
 		st := &renewals[i]
-		if _, held := l.held[st.receipt]; !held {
-			l.store.arrears.add(st.undoing(st.receipt))
+		if held, found := l.held[st.receipt]; !found {
+			_ = l.store.laneOf(st.id).keep(st.refunding(st.receipt), true) // if it is dropped, the lease lapses
 		} else if errors.Is(st.err, redis.ErrClosed) {
-			delete(l.held, st.receipt)
+			l.resizeLocked(held, 0)
 		}
 	}
 }

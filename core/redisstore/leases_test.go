@@ -66,31 +66,29 @@ func TestRenewalDoesNotOutliveARelease(t *testing.T) {
 		release := then(held, store.Settle, 0)
 		var st step
 		st.prepare(release, serverTime)
-		s.leases.settle(&st)
+		s.leases.settleOne(&st)
 		_ = try(patient(client, "test"), release)
 	}))
 	s.leases.renewAll()
-	awaitArrears(t, s)
+	drain(t, s)
 	expect(t, "permits out", used(t, client, permits, "ann"), 0)
 }
 
-func TestPermitsComeBackAfterACutConnection(t *testing.T) {
+func TestPermitsSurviveACutConnection(t *testing.T) {
 	t.Parallel()
 	var line line
 	client := redis.NewClient(&redis.Options{Addr: redistest.Start(t).Addr, Dialer: line.dial})
 	defer client.Close()
 	s := patient(client, "test")
 
-	held := do(t, s, take(permits, "ann", 1))
+	held := do(t, s, take(permits, "ann", 2))
 	line.cutRequest.Store(true)
-	expect(t, "the lost release fails", try(s, then(held, store.Settle, 0)) != nil, true)
-	awaitArrears(t, s)
+	do(t, s, then(held, store.Settle, 0))
 	expect(t, "permits out", used(t, client, permits, "ann"), 0)
 
 	line.cutReply.Store(true)
-	expect(t, "the unanswered take fails", try(s, take(permits, "ann", 1)) != nil, true)
-	awaitArrears(t, s)
-	expect(t, "permits out", used(t, client, permits, "ann"), 0)
+	do(t, s, take(permits, "ann", 2))
+	expect(t, "permits out", used(t, client, permits, "ann"), 1)
 }
 
 func TestClosedClientEndsRenewals(t *testing.T) {

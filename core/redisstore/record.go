@@ -1,13 +1,15 @@
 package redisstore
 
 import (
+	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/penstock-go/penstock/core/store"
 )
 
-// record is a key's value, as docs/redis.md describes it: a head, a penalty unless
-// an older release wrote it, any notes, and a sliding window's segments.
+// record is a key's value, as docs/redis.md describes it: a head, a penalty and a stamp
+// unless an older release wrote it, any notes, and a sliding window's segments.
 type record []byte
 
 const (
@@ -36,6 +38,28 @@ func (r record) penalty() store.Penalty {
 	return store.Penalty{Until: number(text, 0) * micro, Level: number(text, 1), Pending: number(text, 2), Resets: number(text, 3)}
 }
 
+// mark tells one writing of a key's record from any other. lua/record.lua explains it.
+type mark struct{ generation, serial int64 }
+
+// generationStep is GENERATION_STEP in lua/record.lua.
+const generationStep = 1024
+
+// sameOrigin reports whether two marks are of one record, perhaps with resets in between.
+func (m mark) sameOrigin(other mark) bool {
+	return m.generation/generationStep == other.generation/generationStep
+}
+
+// mark is zero if there is no key.
+func (r record) mark() mark {
+	if !r.hasPenalty() {
+		return mark{}
+	}
+	return mark{number(r[recordHead:], 3), number(r[recordHead:], 4)}
+}
+
+// used is the use as it was last written, whatever has come back since.
+func (r record) used() int64 { return number(r, 1) }
+
 // banLeft is the time from now to the end of the key's ban, or 0.
 func (r record) banLeft(now int64) int64 { return max(r.penalty().Until-now, 0) }
 
@@ -50,6 +74,26 @@ func (r record) pairs() (notes, segments []byte) {
 		end += pairSize
 	}
 	return text[:end], text[end:]
+}
+
+// touched is the instant of the latest take, or 0 if an older release wrote the record.
+func (r record) touched() int64 {
+	notes, _ := r.pairs()
+	if len(notes) == 0 {
+		return 0
+	}
+	return (-1 - number(notes, 0)) * micro
+}
+
+// note returns one of the named numbers of lua/record.lua, or 0.
+func (r record) note(name string) int64 {
+	notes, _ := r.pairs()
+	for pair := range slices.Chunk(notes, pairSize) {
+		if string(bytes.TrimRight(pair[8:], "\x00")) == name {
+			return -1 - number(pair, 0)
+		}
+	}
+	return 0
 }
 
 // state is the key's count without its newest permits, which later takes of the same run were granted.

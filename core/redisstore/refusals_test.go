@@ -39,10 +39,7 @@ func TestOwnAmendmentsCountAtOnce(t *testing.T) {
 
 	// A refusal that was decided before a reset, and arrives after it.
 	op := do(t, s, take(hourly, "ann", 1))
-	tap.after.Store(new(func() {
-		_ = try(patient(client, "test"), then(op, store.Reset, 0))
-		s.refusals.forget(identify("hourly", op.Key))
-	}))
+	tap.after.Store(new(func() { together(t, s, []*store.Op{then(op, store.Reset, 0)}) }))
 	expect(t, "overtaken take fits", do(t, s, take(hourly, "ann", 1)).Fits, false)
 	expect(t, "next take fits", do(t, s, take(hourly, "ann", 1)).Fits, true)
 }
@@ -64,17 +61,21 @@ func TestOtherInstancesAmendments(t *testing.T) {
 	expect(t, "fits a second after the reset", do(t, here, take(hourly, "ann", 1)).Fits, true)
 }
 
-func TestRefusalsAreBounded(t *testing.T) {
+func TestMemoryKeepsHeavyKeysWithinMaxKeys(t *testing.T) {
 	t.Parallel()
-	var r refusals
-	for i := range 10_000 {
-		st := step{task: task{id: identify("b", fmt.Append(nil, i))}, record: make(record, 16_000)}
-		r.remember(&st)
-		if size := r.shard(st.id).size.Load(); size > refusalShardBytes {
-			t.Fatalf("a shard holds %d bytes", size)
-		}
+	s, rule := patient(redistest.Start(t).Client(), "test"), *hourly
+	rule.MaxKeys = 20
+	for range 6 {
+		do(t, s, take(&rule, "ann", 10))
 	}
-	for i := range r.shards {
-		redistest.Eventually(t, "the cache is empty", func() bool { return r.shards[i].size.Load() == 0 })
+	for i := range 300 {
+		do(t, s, take(&rule, fmt.Sprint(i), int64(1+9*(i%2))))
 	}
+	all := s.memory.of(&rule)
+	expect(t, "keys", len(all.byKey), 20)
+	expect(t, "ann's use", all.byKey[identify(rule.Budget, []byte("ann")).digest].record.used(), 6)
+	all.sweep(sinceStart() + 59*time.Minute)
+	expect(t, "keys within the hour", len(all.byKey), 20)
+	all.sweep(sinceStart() + 61*time.Minute)
+	expect(t, "keys after the hour", len(all.byKey), 0)
 }

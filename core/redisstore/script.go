@@ -29,6 +29,7 @@ type part struct {
 // parts is in the order in which the sections of one stage run.
 var parts = []part{
 	{file: "record", needed: func(*order) bool { return true }},
+	{file: "once"},
 	{file: "together"},
 	{file: "muldiv", needed: isKind(store.SlidingWindow, store.TokenBucket)},
 	{file: "fixed", needed: isKind(store.FixedWindow)},
@@ -39,6 +40,8 @@ var parts = []part{
 	{file: "bucket", needed: isKind(store.TokenBucket), appendFields: (*encoder).bucket},
 	{file: "concurrency", needed: isKind(store.Concurrency)},
 	{file: "amend", needed: func(o *order) bool { return !o.deciding() }, appendFields: (*encoder).amend},
+	{file: "absorb", needed: func(o *order) bool { return o.verb == store.Add || o.verb == restore }},
+	{file: "definitions", needed: isKind(store.FixedWindow), appendFields: (*encoder).definition},
 	{file: "bans", needed: func(o *order) bool { return len(o.rule.Bans) > 0 || o.provisional }, appendFields: (*encoder).bans},
 	{file: "full"},
 }
@@ -51,6 +54,7 @@ func isKind(kinds ...store.Kind) func(*order) bool {
 type partSet uint32
 
 var (
+	oncePart     = partNamed("once")
 	togetherPart = partNamed("together")
 	calendarPart = partNamed("calendar")
 	fullPart     = partNamed("full")

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"context"
 	"math/rand/v2"
 	"time"
 
@@ -13,6 +14,10 @@ type task struct {
 	order
 	id      keyID
 	receipt store.Receipt
+	// other is what an Add brings. It is not changed once it is set.
+	other *otherCount
+	// restoring has the key's record restored first, as Redis was found to have lost it.
+	restoring bool
 }
 
 // step is one operation on its way to Redis and back.
@@ -27,13 +32,14 @@ type step struct {
 
 	err    error
 	record record
-	// now is the instant that decided, in nanoseconds.
-	now int64
+	// now is the instant that decided, and clock is the server's, in nanoseconds.
+	now, clock int64
 	// later counts the permits in record that went to later takes of the entry.
 	later                     int64
 	fits, charged, banStarted bool
-	// epoch is that of the refusal cache before the step was sent.
-	epoch uint64
+	// seen is the key's latest answer from before the step was sent, or nil.
+	seen        *sighting
+	fromBacklog bool
 }
 
 func (st *step) prepare(op *store.Op, at time.Time) {
@@ -55,7 +61,9 @@ func (st *step) prepare(op *store.Op, at time.Time) {
 		st.change, st.rule, st.limit = longestMemory(op)/micro, op.Rule.Slowest(), 0
 	case op.Verb == store.Block:
 		st.change = wholeMicros(min(op.Actual, algorithm.LongestWait)) / micro
-	case op.Verb == store.Take && st.leased():
+	case op.Verb == store.Add && !st.leased():
+		st.change, st.receipt = op.Actual, op.Receipt
+	case (op.Verb == store.Take || op.Verb == store.Add) && st.leased():
 		// A lease's id is 104 random bits, in two numbers that the script holds exactly.
 		st.receipt = store.Receipt{At: rand.Int64N(1 << 52), Used: rand.Int64N(1 << 52)}
 	}
@@ -76,19 +84,37 @@ func (o *order) repeatable() bool {
 }
 
 // await waits for the step's batch, and reads the step's part of the answer.
-func (st *step) await() {
+func (st *step) await(ctx context.Context) {
 	b := st.batch
-	<-b.landed
+	if done := ctx.Done(); done == nil {
+		<-b.landed
+	} else {
+		select {
+		case <-b.landed:
+		case <-done:
+			st.read(&answer{err: ctx.Err()})
+			return
+		}
+	}
+	st.read(&b.answer)
+}
+
+// read takes the step's part of its batch's answer.
+func (st *step) read(a *answer) {
 	st.fits, st.charged, st.banStarted, st.later = false, false, false, 0
-	if st.err = b.err; st.err != nil {
+	if st.err = a.err; st.err != nil {
 		return
 	}
-	answer := b.reply[b.answers[st.entry]:]
-	st.record, st.now = firstRecord(answer[1:]), b.clock
+	text := a.reply[a.offsets[st.entry]:]
+	st.record, st.now, st.clock = firstRecord(text[1:]), a.clock, a.clock
 	if st.manual {
 		st.now = st.at * micro
 	}
-	switch outcome := int(answer[0]); {
+	switch outcome := int(text[0]); {
+	case outcome == outcomeLost:
+		st.err = errLost
+	case outcome == outcomeFull:
+		st.err = errFull
 	case outcome == outcomeBanned:
 		st.banStarted = true
 	case outcome == outcomeFits:
@@ -112,16 +138,23 @@ func (st *step) describe() {
 	op.Result = store.Result{Fits: st.fits, BanStarted: st.banStarted, BanLeft: st.record.banLeft(st.now)}
 	op.Describe(&state, &logs, st.now)
 	op.Wait, op.ResetIn = wholeMicros(op.Wait), wholeMicros(op.ResetIn)
+	if op.Provisional {
+		op.Pending = min(st.record.penalty().Pending, op.Used)
+	}
+	op.Receipt = st.receiptFor(&state)
+}
+
+// receiptFor is the receipt of a Take that left the key in that state.
+func (st *step) receiptFor(state *store.State) store.Receipt {
 	switch {
 	case !st.charged:
-		op.Receipt = store.Receipt{At: state.At}
+		return store.Receipt{At: state.At}
 	case st.leased():
-		op.Receipt = st.receipt
+		return st.receipt
 	case st.rule.Kind == store.SlidingWindow:
-		op.Receipt = store.Receipt{At: st.record.newestSegment(), Resets: st.record.penalty().Resets}
-	default:
-		op.Receipt = store.Receipt{At: state.At, Used: state.Used, Resets: st.record.penalty().Resets}
+		return store.Receipt{At: st.record.newestSegment(), Resets: st.record.penalty().Resets}
 	}
+	return store.Receipt{At: state.At, Used: state.Used, Resets: st.record.penalty().Resets}
 }
 
 // describeSettled fills in the result of a Settle.
@@ -129,14 +162,26 @@ func (st *step) describeSettled() {
 	var logs store.Logs
 	op := st.op
 	op.BanLeft, op.BanStarted = st.record.banLeft(st.now), st.banStarted
-	if !st.leased() {
-		op.Used = max(st.count(&logs).Used-st.record.penalty().Pending, 0)
+	if st.leased() {
+		return
+	}
+	state := st.count(&logs)
+	op.Used = max(state.Used-st.record.penalty().Pending, 0)
+	if op.Cost == 0 {
+		op.Receipt.At = state.At
 	}
 }
 
-// undoing is the step that takes back a Take.
-func (st *step) undoing(receipt store.Receipt) step {
-	undo := step{task: st.task}
-	undo.verb, undo.change, undo.receipt, undo.mayBan = store.Settle, -st.cost, receipt, false
-	return undo
+// undoing is the task that takes back a Take that charged.
+func (st *step) undoing() task {
+	var logs store.Logs
+	state := st.count(&logs)
+	return st.refunding(st.receiptFor(&state))
+}
+
+// refunding is the task that gives back the whole cost.
+func (t task) refunding(receipt store.Receipt) task {
+	t.verb, t.change, t.receipt = store.Settle, -t.cost, receipt
+	t.mayBan, t.restoring = false, false
+	return t
 }

@@ -134,13 +134,14 @@ func TestFormat(t *testing.T) {
 	must(t, s.Do(context.Background(), []*store.Op{op}, time.UnixMicro(9)))
 
 	const name = "penstock:v1:shop+%7Beu%7D:{fa}:KJBy4vj6ze7hzFi2cLNgJA"
-	expect(t, "keys", strings.Join(client.Keys(t.Context(), "*").Val(), " "), name)
-	want := append(appendNumbers(nil, 7, 1, 0, 7201_000_009), 7, 0)
+	expect(t, "keys", counterKeys(t, client), name)
+	want := append(appendNumbers(nil, 7, 1, 0, 7201_000_009), 9, 0)
 	want = appendNumbers(want, 3600_000_009, 1, 0)
 	got := record(client.Get(t.Context(), name).Val())
 	generation := got.penalty().Resets
 	expect(t, "the generation is of today, with no resets", time.Since(time.UnixMicro(generation)) < time.Hour && generation%1024 == 0, true)
-	want = appendNumbers(want, generation, 3600_000_009, 7, 1)
+	want = append(appendNumbers(want, generation, 3600_000_009, -1-7), 0, 0, 0, 0, 0, 0, 1, 0)
+	want = appendNumbers(want, 7, 1)
 	expect(t, "record", string(got), string(want))
 }
 
@@ -161,8 +162,8 @@ func TestForeignValueCountsAsNoUse(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	client := server.Client()
-	s := patient(client, "test")
 	for _, value := range []string{"0", strings.Repeat("x", recordHead), strings.Repeat("x", 100)} {
+		s := patient(client, "test")
 		server.Do("set", keyName(s, "hourly", "ann"), value)
 		expect(t, "use", used(t, client, hourly, "ann"), 0)
 		expect(t, "use after a take", do(t, s, take(hourly, "ann", 1)).Used, 1)

@@ -1,9 +1,11 @@
 package redisstore
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/penstock-go/penstock/core/internal/calendar"
@@ -13,18 +15,29 @@ import (
 // What the script and this package say to each other. Numbers are little-endian
 // float64 unless noted, and times are microseconds, which a float64 holds exactly.
 //
-//	KEYS   the batch's keys, each once
-//	ARGV   the orders, and last what the "begin" sections read, followed by the entries
-//	reply  the server's clock, then for each entry an outcome byte and the record as
-//	       the entry left it; only the clock if nothing was done
+//	KEYS   the batch's keys, each once, and then any reply key
+//	ARGV   the orders; the reply key's life in milliseconds, if there is one; and last the
+//	       batch's number, what the "begin" sections read, and the entries
+//	reply  the batch's number and the server's clock, then for each entry an outcome byte
+//	       and the record as the entry left it; no entries if nothing was done
 
 const micro = int64(time.Microsecond)
 
-// renew is the store's own verb. It makes a lease last, and brings it back if Redis has lost it.
-const renew store.Verb = 100
+// replyHead is the size of the batch's number and the clock.
+const replyHead = 2 * 8
+
+// The store's own verbs.
+const (
+	// renew makes a lease last, and brings it back if Redis has lost it.
+	renew store.Verb = 100
+	// restore brings back what a record held when this instance last saw it.
+	restore store.Verb = 101
+)
 
 // An outcome below these counts the takes that were granted.
 const (
+	outcomeFull   = 252 // the key is new, and the server has no room for it
+	outcomeLost   = 253 // the record is not what this instance saw last; nothing was done
 	outcomeFits   = 254 // but was not charged
 	outcomeBanned = 255 // a ban started
 )
@@ -53,6 +66,29 @@ type entry struct {
 	// following counts the later entries of the same call.
 	following int
 	receipt   store.Receipt
+	seen      mark
+	// other is what an Add or a restore brings.
+	other *otherCount
+}
+
+// continues reports whether e is the whole call that first is, but for the nth key after it.
+func (e *entry) continues(first *entry, n int) bool {
+	return e.order == first.order && e.key == first.key+n && e.times == first.times && e.following == 0
+}
+
+// otherCount is use that Redis does not have: the table "other" of lua/absorb.lua. Instants are nanoseconds.
+type otherCount struct {
+	at, used, extra int64
+	// ends is when the use has come back at the latest, and when is the server's clock as it was counted.
+	ends, when    int64
+	banEnd, level int64
+	mark
+	// kept is the whole use of the count that it comes from, as last written.
+	kept int64
+	// touched is the instant of its latest take, and aside has its notes of lua/definitions.lua.
+	touched  int64
+	aside    [len(asideNotes)]int64
+	segments []store.Segment
 }
 
 // encoder writes the arguments of one call of the script.
@@ -65,32 +101,45 @@ type encoder struct {
 	coveredFrom, coveredTo int64
 }
 
-// encode returns the command that runs a script on d. Its strings share one allocation.
-func (s *Store) encode(set partSet, d *draft) (args []any, script *script) {
-	script = scriptOf(set)
+// encode returns the command that runs a script on b. Its strings share one allocation.
+func (s *Store) encode(b *batch) []any {
+	d, script := b.draft, scriptOf(b.parts)
 	e := &d.encoder
 	*e = encoder{store: s, text: e.text[:0], ends: e.ends[:0], coveredTo: math.MaxInt64}
 	for _, id := range d.keys {
 		e.text = id.appendName(e.text, s.prefix)
 		e.endArgument()
 	}
+	if b.replyKey != nil {
+		e.text = append(e.text, b.replyKey.name...)
+		e.endArgument()
+	}
+	keyCount := len(e.ends)
+	var life time.Duration
 	for i := range d.orders {
 		e.order(&d.orders[i], script.parts)
 		e.endArgument()
+		life = max(life, s.replyLife(&d.orders[i]))
 	}
-	if set&calendarPart != 0 {
-		e.numbers(e.coveredFrom, e.coveredTo)
+	if b.replyKey != nil {
+		e.text = strconv.AppendInt(e.text, life.Milliseconds(), 10)
+		e.endArgument()
 	}
-	e.entries(d)
-	e.endArgument()
-
-	args = append(make([]any, 0, 3+len(e.ends)), "evalsha", script.hash, len(d.keys))
+	args := append(make([]any, 0, 4+len(e.ends)), "evalsha", script.hash, keyCount)
 	text, start := string(e.text), 0
 	for _, end := range e.ends {
 		args = append(args, text[start:end])
 		start = end
 	}
-	return args, script
+
+	e.text = e.text[:0]
+	e.numbers(b.number)
+	if b.parts&calendarPart != 0 {
+		e.numbers(e.coveredFrom, e.coveredTo)
+	}
+	e.entries(d)
+	b.payload.text = bytes.Clone(e.text)
+	return append(args, &b.payload)
 }
 
 func (e *encoder) endArgument() { e.ends = append(e.ends, len(e.text)) }
@@ -108,14 +157,15 @@ func (e *encoder) flags(flags ...bool) {
 }
 
 // entries writes for each entry, as uint16, its order, its first and last key, times and following,
-// and then any lease or receipt. Whole calls that differ only in their adjacent keys go as one.
+// then any lease, receipt or other count, and the mark of each key. Whole calls that differ only
+// in their adjacent keys go as one.
 func (e *encoder) entries(d *draft) {
 	inCall := false
 	for rest := d.entries; len(rest) > 0; {
 		first, keys := &rest[0], 1
 		o := &d.orders[first.order]
 		if !inCall && first.following == 0 && o.deciding() && !o.leased() {
-			for keys < len(rest) && rest[keys] == (entry{order: first.order, key: first.key + keys, times: first.times}) {
+			for keys < len(rest) && rest[keys].continues(first, keys) {
 				keys++
 			}
 		}
@@ -127,8 +177,23 @@ func (e *encoder) entries(d *draft) {
 			e.numbers(first.receipt.At, first.receipt.Used)
 		} else if o.verb == store.Settle {
 			e.numbers(first.receipt.At/micro, first.receipt.Used, first.receipt.Resets)
+		} else if first.other != nil {
+			e.other(first.other)
+		}
+		for i := range keys {
+			e.numbers(rest[i].seen.generation, rest[i].seen.serial)
 		}
 		rest, inCall = rest[keys:], first.following > 0
+	}
+}
+
+func (e *encoder) other(c *otherCount) {
+	e.numbers(c.at/micro, c.used, c.extra, c.ends/micro, c.when/micro, c.banEnd/micro, c.level, c.generation, c.serial, c.kept)
+	e.numbers(c.touched / micro)
+	e.numbers(c.aside[:]...)
+	e.text = binary.LittleEndian.AppendUint32(e.text, uint32(len(c.segments)*pairSize))
+	for _, segment := range c.segments {
+		e.numbers(segment.Start/micro, segment.Permits)
 	}
 }
 
@@ -168,6 +233,21 @@ func (e *encoder) periods(o *order, calendar *calendar.Calendar) {
 		e.coveredFrom = max(e.coveredFrom, from/micro)
 		e.coveredTo = min(e.coveredTo, to/micro)
 	}
+}
+
+// definition writes a number that differs between two ways of cutting time into windows.
+// It is odd for a calendar, which is known by where it puts one instant of the past.
+func (e *encoder) definition(o *order) {
+	const (
+		sampleInstant = 1_720_000_000e9 // in July 2024
+		prime         = 2_147_483_629
+	)
+	sum, odd := o.rule.Window/micro%prime, int64(0)
+	if o.rule.Calendar != nil {
+		start, _ := o.rule.Calendar.Bounds(sampleInstant)
+		sum, odd = sum+start/micro, 1
+	}
+	e.numbers(2*(1+sum%prime) + odd)
 }
 
 func (e *encoder) sliding(o *order) { e.numbers(o.rule.Segments) }

@@ -20,8 +20,12 @@ type Store interface {
 	// means that the store's own clock decides.
 	//
 	// Do has a deadline of its own, and keeps no reference to ops.
-	// After an error the results mean nothing, and the ops may have been
-	// carried out, but not twice.
+	// It returns early if ctx ends. With no ops, it only finds out whether
+	// the store answers.
+	//
+	// After an error the results mean nothing, and the engine does not repeat
+	// the ops. A store should see to it that a failed Take ends up charging
+	// nothing, and that a failed Settle is carried out once.
 	Do(ctx context.Context, ops []*Op, at time.Time) error
 }
 
@@ -45,6 +49,12 @@ const (
 	Unban
 	// Block bans a key for the duration in Actual, without adding to its history.
 	Block
+	// Add records what the engine did by itself, going on from a [Last]. Actual is the
+	// permits that it granted, or below 0 refunded, and BanLeft a ban that it started.
+	// They count in the window or segment of the Receipt, and never become debt. The store
+	// returns the Receipt for their refund or release. It should keep an Add until it can
+	// carry it out, and fail only if it cannot keep it.
+	Add
 )
 
 // Horizon says which wait an op wants in Result.ResetIn.
@@ -82,6 +92,8 @@ type Op struct {
 	WantSnapshot bool
 	// Line is set in a Take or a Check whose request can wait for the key.
 	Line *Line
+	// Last may be filled in by a store that returns an error.
+	Last *Last
 
 	Result
 }

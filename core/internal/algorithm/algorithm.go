@@ -59,6 +59,8 @@ type Rule struct {
 	// Anchored, unless it is nil, is Calendar with the start of its periods moved. New windows follow it.
 	Anchored *calendar.Calendar
 	Bans     []int64
+	// MaxKeys bounds the keys of the policy that one process keeps in memory.
+	MaxKeys int64
 }
 
 // State is one key's count. The zero State has nothing in use.

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/penstock-go/penstock/core/internal/algorithm"
@@ -63,6 +64,7 @@ func (d *Decider) amend(ctx context.Context, amendments []amendment) error {
 	}
 	now, latest := d.Clock.Now(), d.Version()
 	anyInStore := false
+	var err error
 	for i := range amendments {
 		m := &amendments[i]
 		overridden := m.Tier.Override != nil
@@ -77,15 +79,19 @@ func (d *Decider) amend(ctx context.Context, amendments []amendment) error {
 		var step keytable.Step
 		m.prepare(&step)
 		step.Now = d.instant(step.Rule, now)
-		step.Do()
+		if m.standIn {
+			err = cmp.Or(d.settleStandIn(ctx, m, &step), err)
+		} else {
+			step.Do()
+		}
 		m.noRoom = step.NoRoom
 		d.amended(m, &step.Result)
 		d.accountSettled(m, &step.Op)
 	}
 	if !anyInStore {
-		return nil
+		return err
 	}
-	return d.amendStore(ctx, amendments, now)
+	return cmp.Or(d.amendStore(ctx, amendments, now), err)
 }
 
 func (d *Decider) amendStore(ctx context.Context, amendments []amendment, now int64) error {
@@ -98,9 +104,7 @@ func (d *Decider) amendStore(ctx context.Context, amendments []amendment, now in
 	}
 	err := d.callStore(ctx, b, now)
 	for i, index := range b.charges {
-		if err != nil {
-			b.steps[i].Result = store.Result{}
-		}
+		d.amendStandIn(&amendments[index], &b.steps[i], err)
 		d.amended(&amendments[index], &b.steps[i].Result)
 		if err != nil {
 			d.accountSettled(&amendments[index], nil)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/penstock-go/penstock/core/internal/keytable"
-	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/store"
 )
 
@@ -55,12 +53,7 @@ func (d *Decider) noteBan(c *Charge, answer *store.Result) {
 		d.listBan(c, time.Duration(answer.BanLeft))
 		d.Log.Warn(policy.Name, "penstock: a caller was banned", "for", time.Duration(answer.BanLeft), "shadow", policy.Shadow)
 	}
-	if c.place == inStore && policy.OnStoreError == plan.FailLocal {
-		// Memory will need to know of the ban if the store fails.
-		var step keytable.Step
-		c.prepare(&step, store.Block)
-		step.Actual = answer.BanLeft
-		step.Now = d.instant(step.Rule, d.Clock.Now())
-		step.Do()
+	if answer.BanStarted && c.standIn {
+		d.reportBan(c, answer.BanLeft)
 	}
 }

@@ -47,6 +47,8 @@ type Charge struct {
 	place    place
 	// overflow says that Hash has been changed to that of an overflow budget.
 	overflow bool
+	// standIn says that memory counts it in place of the store, and reports to that.
+	standIn bool
 
 	// at is the instant of the answer, from which the waits are measured.
 	at int64

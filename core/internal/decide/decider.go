@@ -78,6 +78,7 @@ func (d *Decider) HashLimiterKey(key string) uint64 { return maphash.String(d.li
 func (d *Decider) Close() {
 	d.closed.Store(true)
 	d.room.Close()
+	d.stopPinging()
 	d.Directory.Close()
 	for _, policy := range d.Version().policies {
 		policy.counters.stopSweeping()

@@ -16,12 +16,15 @@ type StoreStatus struct {
 
 // storeHealth follows the answers of the store.
 type storeHealth struct {
-	failing  atomic.Bool
+	failing atomic.Bool
+	// asked says that the store has been called since the latest ping was due.
+	asked    atomic.Bool
 	listener atomic.Pointer[func(took time.Duration, err error)]
 
-	mu      sync.Mutex // guards what follows
-	errors  int64
-	lastErr error
+	mu       sync.Mutex // guards what follows
+	errors   int64
+	lastErr  error
+	stopPing func()
 }
 
 // OnStoreCall has f told of each call of the store, in place of any earlier function.
@@ -41,8 +44,17 @@ func (d *Decider) noteStoreCall(started int64, err error) {
 	if listener := h.listener.Load(); listener != nil {
 		(*listener)(time.Duration(d.Clock.Now()-started), err)
 	}
+	// Looking first, here and below, spares a healthy store's callers a write to shared memory.
+	if !h.asked.Load() {
+		h.asked.Store(true)
+	}
+	d.noteStoreHealth(err)
+}
+
+// noteStoreHealth records whether the store answers.
+func (d *Decider) noteStoreHealth(err error) {
+	h := &d.health
 	if err == nil {
-		// Looking first spares a healthy store's callers a write to shared memory.
 		if h.failing.Load() && h.failing.CompareAndSwap(true, false) {
 			d.Log.Warn("", "penstock: the store answers again")
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/store"
 )
 
@@ -20,7 +19,7 @@ func (d *Decider) countWithStore(ctx context.Context, charges []Charge, verb sto
 	shared := 0
 	for i := range charges {
 		c := &charges[i]
-		c.place = inMemory
+		c.place, c.standIn = inMemory, false
 		if c.Policy.InStore {
 			c.place = inStore
 			shared++
@@ -44,7 +43,7 @@ func (d *Decider) countWithStore(ctx context.Context, charges []Charge, verb sto
 	err = d.callStore(ctx, b, a.now)
 	switch {
 	case errors.Is(err, ErrStoreUnavailable):
-		return d.countWithoutStore(charges, verb, a, err)
+		return d.countWithoutStore(charges, b, verb, a, err)
 	case err != nil:
 		return false, err
 	}
@@ -75,24 +74,6 @@ func (d *Decider) undoStore(charges []Charge) {
 	if len(b.steps) > 0 {
 		_ = d.callStore(context.Background(), b, d.Clock.Now()) // logged; the charge then stands, which errs on the safe side
 	}
-}
-
-// countWithoutStore has each policy follow its on_store_error.
-func (d *Decider) countWithoutStore(charges []Charge, verb store.Verb, a *attempt, failure error) (fits bool, err error) {
-	for i := range charges {
-		c := &charges[i]
-		switch {
-		case c.place != inStore:
-		case c.failsClosed():
-			return false, failure
-		case c.Policy.OnStoreError == plan.FailLocal:
-			c.place = inMemory
-		default:
-			c.place = nowhere
-			c.record(&store.Op{Result: store.Result{Fits: true}}, a.now)
-		}
-	}
-	return d.countInMemory(charges, verb, a), nil
 }
 
 // callStore has the store carry out a batch. Its error is the context's, or an ErrStoreUnavailable.

@@ -103,7 +103,7 @@ func (c *Charge) windowEnded(d *Decider) bool {
 
 // now is the present instant as the charge's counters see it.
 func (c *Charge) now(d *Decider) int64 {
-	if c.place == inStore {
+	if c.place == inStore || c.standIn {
 		return d.Clock.Wall(d.Clock.Now())
 	}
 	return d.instant(&c.Tier.Rule, d.Clock.Now())

@@ -116,6 +116,9 @@ func (d *Decider) Install(p *plan.Plan) (replaced []Replacement) {
 		d.followOverrides()
 	}
 	d.version.Store(next)
+	if old == nil && d.HasStore() {
+		d.pingLater()
+	}
 	return replaced
 }
 

@@ -58,7 +58,8 @@ type shard struct {
 	slots
 	logs      algorithm.Logs
 	penalties map[uint64]algorithm.Penalty // by slot.key
-	_         [24]byte                     // to two cache lines
+	origins   map[uint64]origin            // by slot.key, only while memory stands in for a store
+	_         [16]byte                     // to two cache lines
 }
 
 var tablesMade atomic.Uint64
@@ -117,6 +118,7 @@ func (t *Table) forget(sh *shard, s *slot) {
 		sh.logs.Drop(&s.state)
 	}
 	sh.setPenalty(s, algorithm.Penalty{})
+	sh.dropOrigin(s)
 	if !s.has(markOverflow) {
 		t.keys.Add(-1)
 	}

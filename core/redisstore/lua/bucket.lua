@@ -31,8 +31,12 @@ end
 --: absorb
 if bucket then
   if used == 0 then extra = other.extra end
-  -- Tokens beyond the limit would be debt, which use during an outage must not become.
-  if verb == ADD then missing = math.min(missing, math.max(limit - used, 0)) end
+  if verb == ADD then
+    -- Add no more than the sender's bucket still lacks. Tokens beyond the limit
+    -- would be debt, which use during an outage must not become.
+    local gained = mulDiv(math.max(now - other.at, 0), refill, 0, window)
+    missing = math.max(math.min(missing, other.kept - gained, limit - used), 0)
+  end
 end
 
 --: wait

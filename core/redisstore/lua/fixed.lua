@@ -46,7 +46,9 @@ if opens then at = opening end
 if fixed then extra = extra + debt end
 
 --: absorb
-if fixed then
+if fixed and used > 0 and at >= other.ends then
+  missing = 0 -- by the clock of whoever opened this window, the other one is over
+elseif fixed then
   if used == 0 or other.at < at then at = other.at end
   extra = math.min(math.max(extra, other.extra), used + missing - 1)
 end

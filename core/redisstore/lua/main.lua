@@ -6,7 +6,7 @@
 -- stands for every section that begins with "--: stage" in the parts that the
 -- batch needs (see script.go). A section shares the locals of the place where it
 -- lands. Sections are not functions, because Redis would build those at every call.
-local TAKE, CHECK, SETTLE, RESET, UNBAN, BLOCK, RENEW, ADD, RESTORE = 0, 1, 2, 3, 4, 5, 100, 101, 102
+local TAKE, CHECK, SETTLE, RESET, UNBAN, BLOCK, ADD, RENEW, RESTORE = 0, 1, 2, 3, 4, 5, 6, 100, 101
 local REFUSED, GRANTED, FITS = '\0', '\1', '\254'
 local LONGEST_WAIT = 31536e11
 local call, pack, read, sub = redis.call, struct.pack, struct.unpack, string.sub
@@ -14,8 +14,10 @@ local KEYS, ARGV = KEYS, ARGV
 
 local time = call('TIME')
 local clock = time[1] * 1e6 + time[2]
-local entries, position = ARGV[#ARGV], 1
-local reply, replied = {pack('<d', clock), '', ''}, 1
+local entries = ARGV[#ARGV]
+local batch, position = read('<d', entries)
+if batch == 0 then return '' end -- its callers gave up before it had a connection
+local reply, replied = {pack('<dd', batch, clock), '', ''}, 1
 
 -- Keys are read first and written last, once each. In between they are in records.
 local keyCount, stored = #KEYS, call('MGET', unpack(KEYS))
@@ -52,6 +54,8 @@ while position <= #entries do
     if outcome then
       if asking then charge = false end
     else
+      --> adopt
+
       -- A count from the future shows that the server's clock has gone back. It is moved to the present,
       -- or nothing would come back until the clock had caught up.
       if keptAt > now and overTime and not manual then
@@ -70,8 +74,8 @@ while position <= #entries do
         --> open
       end
 
-      -- Work out how many permits to add, and how many of them are debt.
-      local permits, debt = nil, 0
+      -- Work out how many permits to add, and how many of them are debt. Absorbed ones were granted earlier.
+      local permits, debt, absorbed = nil, 0, 0
       local refused = deciding and (banEnd > now or (cost > limit - used and cost > 0))
       outcome = REFUSED
       if asking then
@@ -93,7 +97,7 @@ while position <= #entries do
       if permits then
         --> take
         used = used + permits
-        keptAt, keptUsed, keptExtra, dirty = at, used, extra, true
+        keptAt, keptUsed, keptExtra, touched, dirty = at, used, extra, now, true
       end
       --> conclude
 

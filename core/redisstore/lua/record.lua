@@ -8,35 +8,55 @@
 -- most 6 letters, and a value is a whole number from 0. A part that sets one also sets dirty.
 
 --: declare
-local RECORD_HEAD, RECORD_SIZE, GENERATION_STEP = 34, 74, 1024
+local RECORD_HEAD, PENALTY_END, RECORD_SIZE, GENERATION_STEP = 34, 74, 90, 1024
+local LOST = '\253'
+-- STAMP ends the pair that holds the latest take and the definition. Older records lack that pair.
+local STAMP = 65536
 -- SPARE lets most writes keep a key's expiry. A manual clock may stand still, so its keys last longer.
 local SPARE, MANUAL_SPARE = 1e6, 3600e6
 
 --: read
-local keptAt, keptUsed, keptExtra, expires, more, banEnd, level, pending, generation, serial
+local keptAt, keptUsed, keptExtra, expires, more, banEnd, level, pending, generation, serial, touched, definition, stamp
 local size, log, notes, dirty = record and #record or 0, '', nil, false
 if size >= RECORD_SIZE then
+  keptAt, keptUsed, keptExtra, expires, more, banEnd, level, pending, generation, serial, touched, definition, stamp =
+    read('<ddddHddddddI4I4', record)
+elseif size >= PENALTY_END then
   keptAt, keptUsed, keptExtra, expires, more, banEnd, level, pending, generation, serial = read('<ddddHddddd', record)
 elseif size >= RECORD_HEAD then
   keptAt, keptUsed, keptExtra, expires, more = read('<ddddH', record)
 end
 if not more or size ~= RECORD_HEAD + 8 * more then
   -- A value that is no record counts as missing, rather than fail the whole batch.
-  record, keptAt, keptUsed, keptExtra, expires = false, 0, 0, 0, 0
+  record, keptAt, keptUsed, keptExtra, expires, touched, definition = false, 0, 0, 0, 0, 0, 0
   banEnd, level, pending, generation, serial = 0, 0, 0, clock - clock % GENERATION_STEP, 0
 else
   if more % 2 == 0 then
-    banEnd, level, pending, generation, serial, log = 0, 0, 0, 0, 0, sub(record, RECORD_HEAD + 1)
-  elseif size > RECORD_SIZE then
-    log = sub(record, RECORD_SIZE + 1)
-    while string.byte(log, 16) == 0 do -- a note; a segment's permits would not end in a zero byte
-      local value, name = read('<ds', log)
-      notes = notes or {}
-      notes[name], log = -1 - value, sub(log, 17)
+    banEnd, level, pending, generation, serial, touched, definition, log = 0, 0, 0, 0, 0, 0, 0, sub(record, RECORD_HEAD + 1)
+  elseif stamp ~= STAMP then
+    touched, definition, log = 0, 0, sub(record, PENALTY_END + 1)
+  else
+    touched = -1 - touched
+    if size > RECORD_SIZE then
+      log = sub(record, RECORD_SIZE + 1)
+      while string.byte(log, 16) == 0 do -- a note; a segment's permits would not end in a zero byte
+        local value, name = read('<ds', log)
+        notes = notes or {}
+        notes[name], log = -1 - value, sub(log, 17)
+      end
     end
   end
   -- A record without a serial may have had one. Counting on from the clock keeps it from seeming to go back.
   if serial == 0 then serial, dirty = clock, true end
+end
+
+--: screen
+-- The sender says which record it saw last. If this one does not follow from that, the sender has to restore it first.
+local seenGeneration, seenSerial
+seenGeneration, seenSerial, after = read('<dd', entries, after)
+if serial < seenSerial or generation ~= seenGeneration and seenSerial > 0
+  and generation - generation % GENERATION_STEP ~= seenGeneration - seenGeneration % GENERATION_STEP then
+  outcome = LOST
 end
 
 --: write
@@ -47,13 +67,14 @@ if (dirty or idle > expires) and (record or keptUsed > 0 or idle > now) then
     if wanted > expires then expires = wanted end
     expiries[k] = (expires - now + clock + (manual and MANUAL_SPARE or 0)) / 1e3 + 1
   end
-  serial = serial + (permits and permits > 0 and permits or 1)
+  serial = serial + (permits and permits > 0 and permits or absorbed + 1)
   -- A reader that knows no serials takes this number for an instant until which to keep the key.
   if banEnd > serial then serial = banEnd end
   if notes then
     for name, value in pairs(notes) do log = pack('<d', -1 - value) .. name .. string.rep('\0', 8 - #name) .. log end
   end
-  record = pack('<ddddHddddd', keptAt, keptUsed, keptExtra, expires, 5 + #log / 8, banEnd, level, pending, generation, serial)
+  record = pack('<ddddHddddddI4I4', keptAt, keptUsed, keptExtra, expires, 7 + #log / 8,
+    banEnd, level, pending, generation, serial, -1 - touched, definition, STAMP)
   if log ~= '' then record = record .. log end
   records[k] = record
 end

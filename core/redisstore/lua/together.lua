@@ -5,7 +5,7 @@
 local inCall, callAt
 
 --: entry
-if not inCall then callAt, asking, charge = position, following > 0 and taking, true end
+if not inCall then callAt, asking, charge = position, following > 0 and deciding, true end
 
 --: next
 inCall = following > 0 or asking

@@ -1,0 +1,67 @@
+-- Lets two versions of a fixed window share a key, as they do in a rolling deploy from
+-- days to months. If each reset the count by its own periods, they would wipe each other's.
+--
+-- A definition is a number for one way of cutting time into windows, and is odd for a calendar.
+-- The record's count belongs to the definition that came last. That of the one before is set
+-- aside in notes, follows every change, and is taken up again if its definition returns:
+--
+--   def             the definition
+--   at, used, debt  its count
+--   base            its use when it was set aside
+--   till            when it is dropped
+
+--: declare
+local wanted
+
+--: order
+wanted, cursor = read('<d', order, cursor)
+
+--: adopt
+if fixed and definition ~= wanted then
+  if definition ~= 0 then
+    notes = notes or {}
+    -- recent is the most that the other definition can have granted in this one's present window.
+    local otherAt, otherUsed, otherDebt, recent = keptAt, keptUsed, keptUsed > 0 and keptExtra or 0, keptUsed
+    if notes.def == wanted and now < notes.till then
+      keptAt, keptUsed, keptExtra = notes.at, notes.used, notes.debt
+      recent = math.min(math.max(keptUsed - notes.base, 0), otherUsed)
+    elseif not opens and definition % 2 == 0 then
+      recent = 0 -- a plain window whose length is edited runs from its start, as it does in memory
+    end
+    notes.def, notes.till, notes.base = definition, expires, otherUsed
+    notes.at, notes.used, notes.debt, dirty = math.max(otherAt, 0), otherUsed, otherDebt, true
+
+    local at, used, extra = keptAt, keptUsed, keptExtra
+    --> advance
+    if recent > used and touched >= (opening or now - window + 1) then
+      if used == 0 then at, extra = opening or touched, 0 end
+      keptAt, keptUsed, keptExtra = at, recent, extra
+    end
+  end
+  definition = wanted
+end
+local refunded = keptUsed
+
+--: refund
+refunded = refunded - keptUsed
+
+--: conclude
+if notes and notes.def then
+  if verb == RESET or now >= notes.till then
+    notes.def, notes.till, notes.base, notes.at, notes.used, notes.debt = nil
+  else
+    notes.used = math.min(math.max(notes.used - refunded + (permits or absorbed), 0), 4e15)
+    notes.debt = math.max(notes.debt - refunded, 0)
+  end
+end
+if verb == RESTORE and other.isNews then
+  local def, till, base, asideAt, asideUsed, asideDebt = read('<dddddd', other.aside)
+  asideUsed = asideUsed + math.max(used - other.used, 0) -- with what was granted after the loss
+  if def > 0 and def ~= definition and now < till and not (notes and notes.def == def and notes.used >= asideUsed) then
+    notes = notes or {}
+    notes.def, notes.till, notes.base, notes.at, notes.used, notes.debt = def, till, base, asideAt, asideUsed, asideDebt
+  end
+end
+
+--: keep
+if notes and notes.def then idle = math.max(idle, notes.till - SPARE) end
