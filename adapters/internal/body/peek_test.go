@@ -117,7 +117,8 @@ func TestOneAddressCannotTakeAllTheMemory(t *testing.T) {
 			t.Errorf("another caller got %v", err)
 		}
 
-		time.Sleep(longestWaitForRoom + patience + time.Second)
+		const growths = 3 // of an upload's buffer, each of which may wait for room
+		time.Sleep(growths*longestWaitForRoom + patience + time.Second)
 		if used() != 0 {
 			t.Errorf("%d bytes are held after the deadline, by reads that cannot be interrupted", used())
 		}
