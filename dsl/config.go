@@ -55,7 +55,8 @@ func (b *block) decodeLocals() {
 				continue
 			}
 			l := &local{Attribute: attribute}
-			b.locals[attribute.Name], all = l, append(all, l)
+			b.locals[attribute.Name] = l
+			all = append(all, l)
 		}
 	}
 	for _, l := range all {

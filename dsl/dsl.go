@@ -1,9 +1,18 @@
 // Package dsl reads policy files, which are written in HCL, and follows them as they change.
 //
-//	engine, err := dsl.Open("policies/shop.hcl")
+// Start with [Open], which gives an engine for an adapter to mount:
 //
-// A path is a file, or a folder whose files are merged. The error for a file
-// with mistakes is a [Diagnostics]. The language is described in docs/language.md.
+//	engine, err := dsl.Open("limits.hcl")
+//	if err != nil {
+//		log.Fatal(err) // names the file, the line and the fix of each mistake
+//	}
+//	defer engine.Close()
+//
+// A path is a file, or a folder whose files are merged. To put each saved change in
+// force, add [Watch]. For a file that is embedded in the program, use [Parse] and [core.New].
+//
+// The error for a file with mistakes is a [Diagnostics]. The language is described
+// in docs/language.md, and package scenario tests what a file does.
 package dsl
 
 import (

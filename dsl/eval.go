@@ -58,7 +58,8 @@ func newEvaluator(report *syntax.Report) *evaluator {
 }
 
 func (e *evaluator) mistake(at hcl.Range, summary, format string, args ...any) value {
-	if e.faults++; !e.exhausted {
+	e.faults++
+	if !e.exhausted {
 		e.mistakes.AddIn(e.within, at, summary, fmt.Sprintf(format, args...))
 	}
 	return value{}
@@ -73,7 +74,8 @@ func (e *evaluator) unavailable(at hcl.Range, summary, format string, args ...an
 }
 
 func (e *evaluator) spend(at hcl.Range, parts int) bool {
-	if e.spent += parts; e.spent > maxExpansion || e.depth > maxDepth {
+	e.spent += parts
+	if e.spent > maxExpansion || e.depth > maxDepth {
 		e.exhaust(at)
 	}
 	return !e.exhausted

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 
+	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/dsl"
 )
 
@@ -41,4 +42,30 @@ route "/api/*" { policies = [policy.apis] }
 	//     8 | route "/api/*" { policies = [policy.apis] }
 	//       |                              ^^^^^^^^^^^
 	//   There is no policy "apis". Did you mean "api"?
+}
+
+// Load gives a config that the program can add to, before it makes the engine.
+func ExampleLoad() {
+	cfg, err := dsl.Load("../policies/login.hcl")
+	if err != nil {
+		log.Fatal(err)
+	}
+	cfg.TrustedHops = 1
+	engine, err := core.New(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer engine.Close()
+
+	fmt.Println(cfg.Policies[0].Name, cfg.Policies[0].Key)
+	// Output: login_pair [ip, fold(body("email"))]
+}
+
+func ExampleFormat() {
+	formatted, err := dsl.Format([]byte(`route "/health" {exempt=true}`), "limits.hcl")
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(string(formatted))
+	// Output: route "/health" { exempt = true }
 }

@@ -53,7 +53,7 @@ func (f field) is(want kind, wanted string) bool {
 		return true
 	case invalid:
 	case request:
-		f.fail("Not known at load", "%s must be %s, and cannot depend on the request. Only key, when, exempt_when, cost, estimate, limit, refill, overage and anchor can.", f.title(), wanted)
+		f.fail("Not known at load", "%s must be %s, and cannot depend on the request as key, when, cost and limit can.", f.title(), wanted)
 	default:
 		f.fail("Wrong type", "%s must be %s, not %s.", f.title(), wanted, f.describe())
 	}
@@ -132,7 +132,8 @@ func choose[T ~string](f field, choices ...T) T {
 	}
 	words := make([]string, len(choices))
 	for i, choice := range choices {
-		if words[i] = string(choice); f.kind == text && syntax.Fold(f.text) == syntax.Fold(words[i]) {
+		words[i] = string(choice)
+		if f.kind == text && syntax.Fold(f.text) == syntax.Fold(words[i]) {
 			return choice
 		}
 	}
@@ -204,7 +205,8 @@ func (f field) refill() (int64, core.Expr) {
 
 // quantity reads a limit or a cost. Core rounds one that is computed; one that is written out must be whole.
 func (f field) quantity() core.Expr {
-	if f.value = f.as(number); f.kind == number && f.written != "" && !f.isWhole() {
+	f.value = f.as(number)
+	if f.kind == number && f.written != "" && !f.isWhole() {
 		return core.Expr{}
 	}
 	return f.expression(number)

@@ -53,7 +53,8 @@ func readSources(path string) ([]source, error) {
 	sources := make([]source, len(files))
 	for i, file := range files {
 		sources[i].name = file
-		if sources[i].text, err = syntax.ReadFile(file); err != nil {
+		sources[i].text, err = syntax.ReadFile(file)
+		if err != nil {
 			return nil, syntax.Unreadable(file, err)
 		}
 	}

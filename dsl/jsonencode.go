@@ -19,12 +19,14 @@ type joiner struct {
 
 func (j *joiner) addExpr(part core.Expr, size int) {
 	j.flush()
-	j.parts, j.size = append(j.parts, part), j.size+size
+	j.parts = append(j.parts, part)
+	j.size += size
 }
 
 func (j *joiner) flush() {
 	if j.pending.Len() > 0 {
-		j.parts, j.size = append(j.parts, core.Text(j.pending.String())), j.size+j.pending.Len()/bytesPerPart
+		j.parts = append(j.parts, core.Text(j.pending.String()))
+		j.size += j.pending.Len() / bytesPerPart
 		j.pending.Reset()
 	}
 }

@@ -35,9 +35,11 @@ func (e *evaluator) resolve(l *local, usedAt hcl.Range) value {
 		return e.mistake(usedAt, "Locals form a cycle", "local.%s. Give one of them a value of its own.", strings.Join(cycle, " uses local."))
 	}
 	outer := e.scope
-	l.started, e.scope, e.pending = true, scope{}, append(e.pending, l.Name)
+	l.started = true
+	e.scope, e.pending = scope{}, append(e.pending, l.Name)
 	l.value = e.eval(l.Expr)
-	l.done, e.scope, e.pending = true, outer, e.pending[:len(e.pending)-1]
+	e.scope, e.pending = outer, e.pending[:len(e.pending)-1]
+	l.done = true
 	return l.value
 }
 
@@ -121,7 +123,7 @@ func (e *evaluator) adviseOn(path hcl.Traversal) string {
 	if meant := syntax.Nearest(root, append(slices.Sorted(maps.Keys(requestValues)), "true", "false")); meant != "" {
 		return fmt.Sprintf("Did you mean %s?", meant)
 	}
-	return fmt.Sprintf("If this is a text, put it in quotes: %q. A request has ip, user, method, host, route and path, and functions such as header and claim.",
+	return fmt.Sprintf("If this is a text, put it in quotes: %q. A request has ip, user, bearer, method, host, route, path and body_size, and functions such as header and claim.",
 		e.mistakes.Text(path.SourceRange()))
 }
 

@@ -103,7 +103,8 @@ func (w *watcher) run(ctx context.Context) {
 }
 
 func (w *watcher) poll(now time.Time) {
-	if w.look(now); w.seen == w.handled {
+	w.look(now)
+	if w.seen == w.handled {
 		return
 	}
 	for _, file := range w.seen.sources {
@@ -130,7 +131,8 @@ func (w *watcher) poll(now time.Time) {
 }
 
 func (w *watcher) awaitWriter(file string, now time.Time) {
-	if w.closedSince = now; now.Sub(w.stillSince) < patience || w.complained {
+	w.closedSince = now
+	if now.Sub(w.stillSince) < patience || w.complained {
 		return
 	}
 	w.complained, w.handled = true, nil // whatever the writer leaves is reloaded, which clears the error
@@ -154,7 +156,8 @@ func (w *watcher) look(now time.Time) {
 	touched := !slices.EqualFunc(stamps, w.stamps, func(a, b os.FileInfo) bool {
 		return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 	})
-	if w.stamps = stamps; touched {
+	w.stamps = stamps
+	if touched {
 		w.stillSince = now
 	}
 	if touched || now.Sub(w.readAt) >= rereadEvery {
@@ -166,7 +169,8 @@ func (w *watcher) look(now time.Time) {
 func (w *watcher) read(now time.Time) (changed bool) {
 	latest := new(snapshot)
 	latest.sources, latest.err = readSources(w.path)
-	if w.readAt = now; latest.equal(w.seen) {
+	w.readAt = now
+	if latest.equal(w.seen) {
 		return false
 	}
 	if latest.equal(w.handled) {

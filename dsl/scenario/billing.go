@@ -65,6 +65,9 @@ func (w *world) callerOf(r *Request, policies ...string) core.Caller {
 			if _, err := fmt.Sscanf(input, "header(%q)", &name); err == nil && r.Headers[http.CanonicalHeaderKey(name)] != nil {
 				caller.Values[input] = r.Headers.Get(name)
 			}
+			if scheme, token, _ := strings.Cut(r.Headers.Get("Authorization"), " "); input == "bearer" && strings.EqualFold(scheme, "Bearer") {
+				caller.Values[input] = strings.TrimSpace(token)
+			}
 		}
 	}
 	return caller
@@ -131,7 +134,7 @@ func (l *loader) billingChecks(add func(e hcl.Expression, name, want string, got
 				entries = append(entries, policy+" = "+left)
 			})
 			add(e, "budgets", set(slices.Values(entries)), func(t *tally) string {
-				return about(t.last, "no answer", func(f *flight) string { return t.budgets(f.request) })
+				return about(t.last, "no answer", func(c *call) string { return t.budgets(c.request) })
 			})
 		},
 	}

@@ -37,7 +37,7 @@ type tally struct {
 	// budgets spells what a request's sender has left.
 	budgets func(*Request) string
 	// last is the latest request to be decided or finished; the others are the latest of their kinds.
-	last, lastAllowed, lastRefused, lastFailed *flight
+	last, lastAllowed, lastRefused, lastFailed *call
 }
 
 func newTally() *tally {
@@ -49,38 +49,38 @@ func newTally() *tally {
 
 func (t *tally) String() string {
 	parts := []string{fmt.Sprintf("%d allowed", t.allowed)}
-	if f := t.lastRefused; f != nil {
-		parts = append(parts, fmt.Sprintf("%d refused by %s (%s)", t.refused, strings.Join(slices.Sorted(maps.Keys(t.refusedBy)), " and "), f.reason))
+	if c := t.lastRefused; c != nil {
+		parts = append(parts, fmt.Sprintf("%d refused by %s (%s)", t.refused, strings.Join(slices.Sorted(maps.Keys(t.refusedBy)), " and "), c.reason))
 	}
-	if f := t.lastFailed; f != nil {
-		parts = append(parts, fmt.Sprintf("%d failed with status %d", t.failed, f.status))
+	if c := t.lastFailed; c != nil {
+		parts = append(parts, fmt.Sprintf("%d failed with status %d", t.failed, c.status))
 	}
 	if t.queued+t.running > 0 {
 		parts = append(parts, fmt.Sprintf("%d queued, %d running", t.queued, t.running))
 	}
-	if f := t.lastAllowed; f != nil && len(f.counted) == 0 {
+	if c := t.lastAllowed; c != nil && len(c.counted) == 0 {
 		return strings.Join(parts, ", ") + "; no policy counted the last that was allowed"
 	}
 	return strings.Join(parts, ", ")
 }
 
-func ofLast(got func(*flight) string) func(*tally) string {
+func ofLast(got func(*call) string) func(*tally) string {
 	return func(t *tally) string { return about(t.last, "no answer", got) }
 }
 
-func ofLastAllowed(got func(*flight) string) func(*tally) string {
+func ofLastAllowed(got func(*call) string) func(*tally) string {
 	return func(t *tally) string { return about(t.lastAllowed, "no allowed request", got) }
 }
 
-func ofLastRefused(got func(*flight) string) func(*tally) string {
+func ofLastRefused(got func(*call) string) func(*tally) string {
 	return func(t *tally) string { return about(t.lastRefused, "no refusal", got) }
 }
 
-func about(f *flight, otherwise string, got func(*flight) string) string {
-	if f == nil {
+func about(c *call, otherwise string, got func(*call) string) string {
+	if c == nil {
 		return otherwise
 	}
-	return got(f)
+	return got(c)
 }
 
 const notCounted = "a request that the policy did not count"
@@ -110,34 +110,34 @@ func (l *loader) expect(e hcl.Expression, s *step) {
 			})
 		},
 		"status": func(e hcl.Expression) {
-			add(e, "status", strconv.Itoa(l.status(e)), ofLast(func(f *flight) string { return strconv.Itoa(f.status) }))
+			add(e, "status", strconv.Itoa(l.status(e)), ofLast(func(c *call) string { return strconv.Itoa(c.status) }))
 		},
 		"headers": func(e hcl.Expression) {
 			l.headers(e, func(name string, e hcl.Expression) {
-				add(e, name, strconv.Quote(l.text(e)), ofLast(func(f *flight) string { return strconv.Quote(strings.Join(f.header.Values(name), ", ")) }))
+				add(e, name, strconv.Quote(l.text(e)), ofLast(func(c *call) string { return strconv.Quote(strings.Join(c.header.Values(name), ", ")) }))
 			})
 		},
 		"waited": func(e hcl.Expression) {
-			add(e, "waited", l.duration(e).String(), ofLast(func(f *flight) string { return f.waited.String() }))
+			add(e, "waited", l.duration(e).String(), ofLast(func(c *call) string { return c.waited.String() }))
 		},
 		"counted_by": func(e hcl.Expression) {
-			add(e, "counted_by", set(slices.Values(l.policyList(e))), ofLastAllowed(func(f *flight) string { return set(slices.Values(f.counted)) }))
+			add(e, "counted_by", set(slices.Values(l.policyList(e))), ofLastAllowed(func(c *call) string { return set(slices.Values(c.counted)) }))
 		},
 		"tier": func(e hcl.Expression) {
 			l.byPolicy(e, func(policy string, e hcl.Expression) {
-				add(e, "tier."+policy, strconv.Quote(l.text(e)), ofLast(func(f *flight) string { return f.tier(policy) }))
+				add(e, "tier."+policy, strconv.Quote(l.text(e)), ofLast(func(c *call) string { return c.tier(policy) }))
 			})
 		},
 		"remaining": func(e hcl.Expression) {
 			l.byPolicy(e, func(policy string, e hcl.Expression) {
-				add(e, "remaining."+policy, digits(l.number(e, 0, math.MaxInt64)), ofLastAllowed(func(f *flight) string { return f.remaining(policy) }))
+				add(e, "remaining."+policy, digits(l.number(e, 0, math.MaxInt64)), ofLastAllowed(func(c *call) string { return c.remaining(policy) }))
 			})
 		},
 		"retry_after": func(e hcl.Expression) {
-			add(e, "retry_after", l.retryAfter(e), ofLastRefused(func(f *flight) string { return retryAfter(f.header) }))
+			add(e, "retry_after", l.retryAfter(e), ofLastRefused(func(c *call) string { return retryAfter(c.header) }))
 		},
 		"reason": func(e hcl.Expression) {
-			add(e, "reason", l.reference(e, "reason", reasons), ofLastRefused(func(f *flight) string { return string(f.reason) }))
+			add(e, "reason", l.reference(e, "reason", reasons), ofLastRefused(func(c *call) string { return string(c.reason) }))
 		},
 	}
 	maps.Copy(known, l.billingChecks(add))
@@ -173,15 +173,15 @@ func retryAfter(header http.Header) string {
 	return wait.String()
 }
 
-func (f *flight) tier(policy string) string {
-	if tier, counted := f.tiers[policy]; counted {
+func (c *call) tier(policy string) string {
+	if tier, counted := c.tiers[policy]; counted {
 		return strconv.Quote(tier)
 	}
 	return notCounted
 }
 
-func (f *flight) remaining(policy string) string {
-	stats, err := f.exchange.Admission().Usage(policy)
+func (c *call) remaining(policy string) string {
+	stats, err := c.exchange.Admission().Usage(policy)
 	if errors.Is(err, core.ErrNotCounted) {
 		return notCounted
 	} else if err != nil {

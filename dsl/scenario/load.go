@@ -87,7 +87,8 @@ func (l *loader) readPolicies(path string, at hcl.Range) core.Config {
 	config, seen := l.configs[path]
 	if !seen {
 		var err error
-		if config, err = dsl.Load(path); errors.Is(err, fs.ErrNotExist) {
+		config, err = dsl.Load(path)
+		if errors.Is(err, fs.ErrNotExist) {
 			l.fail(at, "No policy file", `There is no %s. A path starts from this file's folder. To test another file than its namesake, or a folder, begin it with target = "PATH".`, path)
 		} else if mistakes, ok := errors.AsType[dsl.Diagnostics](err); ok {
 			*l.broken = append(*l.broken, mistakes...)

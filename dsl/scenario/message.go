@@ -93,7 +93,8 @@ func (d decoder) headers(e hcl.Expression, each func(name string, value hcl.Expr
 
 func (d decoder) messageFields(r *Request) fields {
 	setBody := func(contentType string, content []byte) {
-		if r.Content = content; r.Headers["Content-Type"] == nil {
+		r.Content = content
+		if r.Headers["Content-Type"] == nil {
 			r.Headers.Set("Content-Type", contentType)
 		}
 	}

@@ -24,39 +24,13 @@ type world struct {
 	mounts   []*driver.Mount
 	required map[string]*driver.Mount
 	// open holds the requests that were queued or running at some time in this step, in the order of arrival.
-	open []*flight
+	open []*call
 	// deciding is the request that the engine is telling its observer about.
-	deciding *flight
+	deciding *call
 
 	at    hcl.Range // the step's
-	scope func(*flight) bool
+	scope func(*call) bool
 	tally *tally
-}
-
-type state uint8
-
-const (
-	ended state = iota
-	queued
-	running
-)
-
-// flight is one request on its way through the mounts and the handler.
-type flight struct {
-	*batch
-	request  *Request
-	exchange driver.Exchange
-	ahead    []*driver.Mount
-	holds    []*driver.Hold
-	state    state
-
-	status int
-	header http.Header
-	waited time.Duration
-	reason core.Reason
-	tiers  map[string]string // by policy
-	// counted names the policies that it was not free under.
-	counted []string
 }
 
 // Run plays the scenario on a fresh engine, made with opts, up to the first step
@@ -82,7 +56,8 @@ func (s *Scenario) Run(opts ...core.Option) error {
 	}
 	w.mounts = append(w.mounts, w.mount(driver.MountConfig{}))
 	for _, step := range s.steps {
-		if w.play(step); w.report.Failed() {
+		w.play(step)
+		if w.report.Failed() {
 			return w.report.Diagnostics()
 		}
 	}
@@ -92,8 +67,8 @@ func (s *Scenario) Run(opts ...core.Option) error {
 // close gives back the permits that are still out, as a store may outlive the run.
 func (w *world) close() {
 	_ = w.engine.Close() // always nil
-	for _, f := range w.open {
-		f.release(0)
+	for _, c := range w.open {
+		c.release(0)
 	}
 }
 
@@ -107,52 +82,54 @@ func (w *world) mount(cfg driver.MountConfig) *driver.Mount {
 }
 
 func (w *world) play(s step) {
-	w.at, w.scope = s.at, func(*flight) bool { return true }
+	w.at, w.scope = s.at, func(*call) bool { return true }
 	w.tally = newTally()
 	w.tally.budgets = w.budgets
-	if s.act(w); w.report.Failed() {
+	s.act(w)
+	if w.report.Failed() {
 		return
 	}
 	t := w.tally
-	w.open = slices.DeleteFunc(w.open, func(f *flight) bool { return f.state == ended })
+	w.open = slices.DeleteFunc(w.open, func(c *call) bool { return c.state == ended })
 	t.queued, t.running = int64(len(w.inScope(queued))), int64(len(w.inScope(running)))
-	for _, c := range s.checks {
-		if got := c.got(t); got != c.want {
-			w.fail(c.at, "Unexpected result", "%s: got %s, want %s. In this step: %s.", c.name, got, c.want, t)
+	for _, check := range s.checks {
+		if got := check.got(t); got != check.want {
+			w.fail(check.at, "Unexpected result", "%s: got %s, want %s. In this step: %s.", check.name, got, check.want, t)
 		}
 	}
 	// Such a request was never counted, so refused = 0 would hold and prove nothing.
-	if f := t.lastFailed; f != nil && !s.expectsFailures {
+	if c := t.lastFailed; c != nil && !s.expectsFailures {
 		var problem struct{ Detail string }
-		_ = json.Unmarshal(f.exchange.Body(), &problem) // the engine's own JSON
-		w.fail(s.at, "Request failed", "It was answered with %d: %s If that is right, expect failed = %d.", f.status, problem.Detail, t.failed)
+		_ = json.Unmarshal(c.exchange.Body(), &problem) // the engine's own JSON
+		w.fail(s.at, "Request failed", "It was answered with %d: %s If that is right, expect failed = %d.", c.status, problem.Detail, t.failed)
 	}
 }
 
-func (w *world) inScope(s state) []*flight {
-	return slices.DeleteFunc(slices.Clone(w.open), func(f *flight) bool { return f.state != s || !w.scope(f) })
+func (w *world) inScope(s state) []*call {
+	return slices.DeleteFunc(slices.Clone(w.open), func(c *call) bool { return c.state != s || !w.scope(c) })
 }
 
 // tallyFor returns the step's tally, or one that nobody reads for a request outside its scope.
-func (w *world) tallyFor(f *flight) *tally {
-	if w.scope(f) {
+func (w *world) tallyFor(c *call) *tally {
+	if w.scope(c) {
 		return w.tally
 	}
 	return newTally()
 }
 
 func (w *world) observe(d core.Decision) {
-	f := w.deciding
+	c := w.deciding
 	if d.Cost > 0 {
-		f.counted = append(f.counted, d.Policy)
+		c.counted = append(c.counted, d.Policy)
 	}
-	if f.tiers[d.Policy] = d.Tier; d.Result == core.ResultShadowRefused {
-		w.tallyFor(f).shadowRefused[d.Policy]++
+	c.tiers[d.Policy] = d.Tier
+	if d.Result == core.ResultShadowRefused {
+		w.tallyFor(c).shadowRefused[d.Policy]++
 	}
 }
 
 func (w *world) send(b *batch) {
-	w.scope = func(f *flight) bool { return f.batch == b }
+	w.scope = func(c *call) bool { return c.batch == b }
 	mounts := slices.Clone(w.mounts)
 	for _, policy := range b.require {
 		if w.required[policy] == nil {
@@ -171,88 +148,12 @@ func (w *world) send(b *batch) {
 		if w.report.Failed() {
 			return
 		}
-		f := &flight{batch: b, request: request, ahead: mounts, header: make(http.Header), tiers: make(map[string]string)}
-		if w.proceed(f, w.enter(f)); f.state != ended {
-			w.open = append(w.open, f)
+		c := &call{batch: b, request: request, ahead: mounts, header: make(http.Header), tiers: make(map[string]string)}
+		w.proceed(c, w.enter(c))
+		if c.state != ended {
+			w.open = append(w.open, c)
 		}
 		w.clock.catchUp()
-	}
-}
-
-// enter has the next mount decide a request.
-func (w *world) enter(f *flight) driver.Outcome {
-	mount := f.ahead[0]
-	w.deciding, f.ahead = f, f.ahead[1:]
-	return mount.Decide(&f.exchange, f.request)
-}
-
-// proceed takes a request on from a mount's outcome, to its answer or into a queue.
-func (w *world) proceed(f *flight, outcome driver.Outcome) {
-	x, t := &f.exchange, w.tallyFor(f)
-	if outcome == driver.Queued {
-		f.state = queued
-		x.OnReady(func() { w.clock.soon(func() { w.resume(f) }) })
-		return
-	}
-	f.waited += x.Waited()
-	x.SetHeaders(f.header)
-	if hold := x.Hold(); hold != nil {
-		f.holds = append(f.holds, hold)
-	}
-	if outcome == driver.Admitted && len(f.ahead) > 0 {
-		w.proceed(f, w.enter(f))
-		return
-	}
-	switch t.last = f; outcome {
-	case driver.Admitted:
-		t.allowed, t.lastAllowed = t.allowed+1, f
-		if f.state, f.status = running, cmp.Or(f.handler.status, http.StatusOK); f.hold == "" {
-			w.respond(f, handler{})
-		}
-		return
-	case driver.Refused:
-		rejection := x.Rejection()
-		t.refused, t.lastRefused, f.reason = t.refused+1, f, rejection.Reason
-		for _, policy := range rejection.Policies {
-			t.refusedBy[policy]++
-		}
-	default:
-		t.failed, t.lastFailed = t.failed+1, f
-	}
-	f.status = x.Status()
-	f.release(f.status)
-}
-
-// respond runs the rest of a request's handler, with what a finish block adds to it.
-func (w *world) respond(f *flight, more handler) {
-	admission := f.exchange.Admission()
-	for _, r := range slices.Concat(f.handler.reports, more.reports) {
-		var err error
-		if r.reset {
-			err = admission.Reset(r.policy)
-		} else {
-			err = admission.Settle(r.policy, r.cost)
-		}
-		if err != nil {
-			w.fail(r.at, "Handler failed", "The handler got an error: %v.", err)
-		}
-	}
-	f.status = cmp.Or(more.status, f.status)
-	f.release(f.status)
-}
-
-func (f *flight) release(status int) {
-	f.state = ended
-	for _, hold := range slices.Backward(f.holds) {
-		hold.FinishPreflight(status, !f.handler.ignoresMethod, false)
-	}
-}
-
-// resume takes on a request whose wait has ended, unless its client has left.
-func (w *world) resume(f *flight) {
-	if f.state == queued {
-		w.deciding = f
-		w.proceed(f, f.exchange.WaitOnce(context.Background()))
 	}
 }
 
@@ -265,36 +166,36 @@ func (w *world) advance(by time.Duration) {
 }
 
 func (w *world) finish(hold string, count int, h handler) {
-	w.scope = func(f *flight) bool { return f.hold == hold }
-	for _, f := range w.take(w.inScope(running), count, "running") {
-		w.tally.last, w.tally.lastAllowed = f, f
-		w.respond(f, h)
+	w.scope = func(c *call) bool { return c.hold == hold }
+	for _, c := range w.take(w.inScope(running), count, "running") {
+		w.tally.last, w.tally.lastAllowed = c, c
+		w.respond(c, h)
 		w.clock.catchUp()
 	}
 }
 
 // cancel has clients leave: first those that wait, then those that are being served.
 func (w *world) cancel(hold string, count int) {
-	w.scope = func(f *flight) bool { return f.hold == hold }
+	w.scope = func(c *call) bool { return c.hold == hold }
 	gone, leave := context.WithCancel(context.Background())
 	leave()
-	for _, f := range w.take(slices.Concat(w.inScope(queued), w.inScope(running)), count, "open") {
-		if f.state == queued {
-			w.deciding = f
-			f.exchange.Wait(gone)
+	for _, c := range w.take(slices.Concat(w.inScope(queued), w.inScope(running)), count, "open") {
+		if c.state == queued {
+			w.deciding = c
+			c.exchange.Wait(gone)
 		}
-		f.release(0)
+		c.release(0)
 	}
 	w.clock.catchUp()
 }
 
 // take returns the first count of some open requests, or all for 0.
-func (w *world) take(flights []*flight, count int, state string) []*flight {
-	if len(flights) < max(count, 1) {
-		w.fail(w.at, "Too few requests", "%s: got %d, want at least %d.", state, len(flights), max(count, 1))
+func (w *world) take(calls []*call, count int, state string) []*call {
+	if len(calls) < max(count, 1) {
+		w.fail(w.at, "Too few requests", "%s: got %d, want at least %d.", state, len(calls), max(count, 1))
 		return nil
 	}
-	return flights[:cmp.Or(count, len(flights))]
+	return calls[:cmp.Or(count, len(calls))]
 }
 
 func (w *world) reload(config core.Config) {

@@ -1,8 +1,20 @@
-// Package scenario runs *.test.hcl files: stories of requests, told to a real
-// engine on a manual clock, with what is expected of each. shop.test.hcl tests
-// shop.hcl. In a Go test:
+// Package scenario tests policy files. A scenario sends requests to a real engine
+// on a manual clock, and says what should happen to them.
+//
+// To test shop.hcl, write shop.test.hcl beside it:
+//
+//	scenario "the 101st request is refused" {
+//	  request "GET /api/items" {
+//	    repeat = 101
+//	    expect = { allowed = 100, refused = 1 }
+//	  }
+//	}
+//
+// Then have [Run] run all the scenario files of a folder from a Go test:
 //
 //	func TestPolicies(t *testing.T) { scenario.Run(t, "policies") }
+//
+// Tools use [Load] and [Scenario.Run] instead. The steps are described in docs/testing.md.
 package scenario
 
 import (

@@ -83,7 +83,8 @@ func (l *loader) request(block *hclsyntax.Block, known fields) func(*world) {
 		"require":        func(e hcl.Expression) { b.require = l.policyList(e) },
 		"from":           func(e hcl.Expression) { b.caller = l.caller(e) },
 		"hold": func(e hcl.Expression) {
-			if b.hold = l.text(e); b.hold == "" || b.hold == "true" {
+			b.hold = l.text(e)
+			if b.hold == "" || b.hold == "true" {
 				l.fail(e.Range(), "Invalid hold", `Give it a name for finish or cancel to use, as in hold = "exports".`)
 			}
 			l.holds = append(l.holds, b.hold)
@@ -133,7 +134,8 @@ func (l *loader) advance(block *hclsyntax.Block, known fields) func(*world) {
 		}
 	}
 	l.body(block.Body, "advance", known)
-	if l.atMostOne(block, "by", "to"); act == nil {
+	l.atMostOne(block, "by", "to")
+	if act == nil {
 		l.fail(block.DefRange(), "Missing attribute", `Say how far, as in by = "15m" or to = "2027-02-01T00:00:00Z".`)
 	}
 	return act

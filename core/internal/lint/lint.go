@@ -17,7 +17,7 @@ import (
 // Warnings are those of a complete plan.
 func Warnings(p *plan.Plan) []problem.Problem {
 	top := problem.Top()
-	if source, _ := lever(p.ExemptWhen); source != nil {
+	if source, _ := decidingSource(p.ExemptWhen); source != nil {
 		warnCallerDecides(top.In("exempt_when"), source, "free itself from every policy")
 	}
 	bound := p.BoundPolicies()
@@ -30,8 +30,8 @@ func Warnings(p *plan.Plan) []problem.Problem {
 			at.In("name").Report("Unbound policy",
 				"No route lists %q, nor does global, so it limits nothing unless the program asks for it with Require or Limiter. Bind it, or remove it.", policy.Name)
 		}
-		warnOfLevers(policy, at)
-		warnOfDeadTiers(policy, at, p.ExemptWhen)
+		warnOfCallerDecisions(policy, at)
+		warnOfUnreachableTiers(policy, at, p.ExemptWhen)
 		warnOfSlowQueue(policy, at)
 		warnOfTerms(policy, at)
 	}
@@ -42,16 +42,16 @@ func Warnings(p *plan.Plan) []problem.Problem {
 // callerWritten are the sources that hold whatever the caller likes.
 var callerWritten = []expr.Op{expr.Host, expr.Path, expr.Header, expr.Query, expr.Cookie, expr.Param, expr.Body, expr.Bearer}
 
-// lever returns a caller-written source with which any caller can decide n, or
+// decidingSource returns a caller-written source with which any caller can decide n, or
 // nil. unguarded is false if n also needs what a caller cannot choose, as in
 // in_cidr(ip, ["private"]) && header("X-Job") != "".
-func lever(n *expr.Node) (source *expr.Node, unguarded bool) {
+func decidingSource(n *expr.Node) (source *expr.Node, unguarded bool) {
 	switch {
 	case n == nil:
 		return nil, false
 	case n.Op == expr.And || n.Op == expr.Or:
-		left, leftOpen := lever(n.Args[0])
-		right, rightOpen := lever(n.Args[1])
+		left, leftOpen := decidingSource(n.Args[0])
+		right, rightOpen := decidingSource(n.Args[1])
 		if n.Op == expr.And && (!leftOpen || !rightOpen) {
 			return nil, false
 		}
@@ -69,22 +69,22 @@ func warnCallerDecides(at problem.Place, source *expr.Node, gain string) {
 	at.Report("Caller decides", "A caller can send any %s, and so %s. Use user, claim or ip, unless a proxy of yours always overwrites it.", source, gain)
 }
 
-func warnOfLevers(p *plan.Policy, at problem.Place) {
+func warnOfCallerDecisions(p *plan.Policy, at problem.Place) {
 	// A condition on the body, a parameter or the host picks out the work that is
 	// asked for, and one on the key's own source picks out who has a key.
-	if source, _ := lever(p.When); source.Reads(expr.Header, expr.Cookie, expr.Bearer) && !slices.Contains(plan.AppendInputs(nil, p.Key), source.String()) {
+	if source, _ := decidingSource(p.When); source.Reads(expr.Header, expr.Cookie, expr.Bearer) && !slices.Contains(plan.AppendInputs(nil, p.Key), source.String()) {
 		warnCallerDecides(at.In("when"), source, "free itself from this policy")
 	}
-	if source, _ := lever(p.Base.Limit.Computed); source != nil {
+	if source, _ := decidingSource(p.Base.Limit.Computed); source != nil {
 		warnCallerDecides(at.In("limit"), source, "choose its own limit")
 	}
 	for i := range p.Tiers {
 		t := &p.Tiers[i]
 		at := at.Block("tier", i, t.Name)
-		if source, _ := lever(t.When); source != nil && !noLooserThan(t, &p.Base) {
+		if source, _ := decidingSource(t.When); source != nil && !noLooserThan(t, &p.Base) {
 			warnCallerDecides(at.In("when"), source, "put itself in this tier")
 		}
-		if source, _ := lever(t.Limit.Computed); source != nil && t.Limit != p.Base.Limit {
+		if source, _ := decidingSource(t.Limit.Computed); source != nil && t.Limit != p.Base.Limit {
 			warnCallerDecides(at.In("limit"), source, "choose its own limit")
 		}
 	}

@@ -22,7 +22,7 @@ func warnOfRoutes(p *plan.Plan, top problem.Place) {
 		r := &p.Routes[i]
 		at := top.Block("route", i, r.Text).In("pattern")
 		if r.Exempt {
-			warnOfDefeat(p, at, r, broader)
+			warnOfDefeatedExemption(p, at, r, broader)
 			continue
 		}
 		own, inForce := enforced(r.Policies), survivors(broader[r])
@@ -98,8 +98,8 @@ func warnOfDropped(at problem.Place, r *plan.Route, broader []*plan.Route, globa
 	}
 }
 
-// warnOfDefeat reports the limited routes that overlap an exempt one, where neither replaces the other.
-func warnOfDefeat(p *plan.Plan, at problem.Place, exempt *plan.Route, broader map[*plan.Route][]*plan.Route) {
+// warnOfDefeatedExemption reports the limited routes that overlap an exempt one, where neither replaces the other.
+func warnOfDefeatedExemption(p *plan.Plan, at problem.Place, exempt *plan.Route, broader map[*plan.Route][]*plan.Route) {
 	overlapping := p.Table.Overlapping(exempt.Pattern)
 	slices.Sort(overlapping)
 	// A route inside both settles what their overlap gets, unless it takes only a part of the rival's path.

@@ -21,14 +21,14 @@ func warnOfTerms(p *plan.Policy, at problem.Place) {
 
 // warnOfTierTerms passes over what the tier has inherited, as that has had its warning.
 func warnOfTierTerms(t, inherited *plan.Tier, at problem.Place) {
-	warnIfLever := func(field string, own, others *expr.Node, gain string) {
-		if source, _ := lever(own); source != nil && own != others {
+	warnIfCallerDecides := func(field string, own, others *expr.Node, gain string) {
+		if source, _ := decidingSource(own); source != nil && own != others {
 			warnCallerDecides(at.In(field), source, gain)
 		}
 	}
-	warnIfLever("anchor", t.Computed.Anchor, inherited.Computed.Anchor, "choose when its periods end")
-	warnIfLever("refill", t.Computed.Refill, inherited.Computed.Refill, "choose its own refill")
-	warnIfLever("overage", t.Computed.Overage, inherited.Computed.Overage, "choose its own overage")
+	warnIfCallerDecides("anchor", t.Computed.Anchor, inherited.Computed.Anchor, "choose when its periods end")
+	warnIfCallerDecides("refill", t.Computed.Refill, inherited.Computed.Refill, "choose its own refill")
+	warnIfCallerDecides("overage", t.Computed.Overage, inherited.Computed.Overage, "choose its own overage")
 
 	ownLimit := t.Limit.Computed != nil && t.Limit != inherited.Limit
 	if t.Rule.Kind == algorithm.TokenBucket && ownLimit && t.Computed.Refill == nil {

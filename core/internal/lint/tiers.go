@@ -14,7 +14,7 @@ import (
 // The reasoning about conditions here is sound but not complete: it may miss a
 // tier that no request reaches, but never names one that some request does.
 
-func warnOfDeadTiers(p *plan.Policy, in problem.Place, exemptWhen *expr.Node) {
+func warnOfUnreachableTiers(p *plan.Policy, in problem.Place, exemptWhen *expr.Node) {
 	earlier := earlierTiers{byClue: make(map[clue][]int)}
 	for i := range p.Tiers {
 		tier := &p.Tiers[i]

@@ -71,6 +71,7 @@ func (m *Matcher) search(t *Table, raw, routed string) {
 	m.Matches = m.found
 }
 
+// walkAll walks each reading of a path.
 func (m *Matcher) walkAll(t *Table, raw string) {
 	m.found, m.repeats, m.OtherMethods = m.found[:0], m.repeats[:0], false
 	m.odd, m.plainUpTo, m.lastSegmentMatters, m.unstripped = false, 0, false, 0
@@ -103,6 +104,7 @@ func (m *Matcher) readOdd(t *Table, raw string, rooted bool) {
 	}
 }
 
+// read walks one reading, and keeps it under its number for the values of parameters.
 func (m *Matcher) read(t *Table, number uint8, reading string, strict bool) {
 	named := len(reading)
 	for named > 0 && reading[named-1] == '/' {
@@ -112,7 +114,9 @@ func (m *Matcher) read(t *Table, number uint8, reading string, strict bool) {
 	m.walk(&t.root, 0, strict && len(reading)-named <= 1)
 }
 
-// walk follows the reading on from a slash, or its end. It calls itself only where the tree offers two ways.
+// walk follows the reading on from a slash, or its end, and notes the patterns on the way.
+// strict says that the part before has matched as every router would have it.
+// It calls itself only where the tree offers two ways.
 func (m *Matcher) walk(n *node, at int, strict bool) {
 	for path := m.readings[m.current]; n != nil; {
 		for i := range n.rests {
@@ -133,6 +137,7 @@ func (m *Matcher) walk(n *node, at int, strict bool) {
 		if len(n.templates) > 0 {
 			m.walkTemplates(n, at, end, strict)
 		}
+		// The way on is the parameter, unless a literal matches too. An empty parameter is not strict.
 		next, nextStrict := n.param, strict && end > at+1
 		if len(n.children) > 0 {
 			m.lastSegmentMatters = m.lastSegmentMatters || end == len(path)
@@ -204,41 +209,6 @@ func (m *Matcher) AnyNamesMethods() bool {
 // Of returns the match of a pattern that is among the Matches.
 func (m *Matcher) Of(p *Pattern) *Match {
 	return &m.Matches[slices.IndexFunc(m.Matches, func(match Match) bool { return match.Pattern == p })]
-}
-
-// Param returns the decoded value of a parameter that a match's pattern has. It
-// is not certain if another reading of the path would give a handler another value.
-func (m *Matcher) Param(match *Match, name string) (value string, certain bool) {
-	value = m.param(match, name)
-	if !m.odd {
-		return value, true
-	}
-	all := slices.DeleteFunc(slices.Concat(m.Matches, m.repeats), func(other Match) bool {
-		// With and without a prefix are not two readings by one router.
-		apart := m.unstripped != 0 && (other.reading == m.unstripped) != (match.reading == m.unstripped)
-		return apart || !other.Pattern.HasParam(name)
-	})
-	return value, !slices.ContainsFunc(all, func(other Match) bool {
-		return other.reading != match.reading && !slices.ContainsFunc(all, func(own Match) bool {
-			return own.reading == match.reading && m.param(&own, name) == m.param(&other, name)
-		})
-	})
-}
-
-func (m *Matcher) param(match *Match, name string) string {
-	path := m.readings[match.reading][1:]
-	for _, s := range match.Pattern.segments {
-		var value string
-		value, path, _ = strings.Cut(path, "/")
-		switch {
-		case !s.hasParam(name):
-		case s.template != nil:
-			return s.template.param(value, name)
-		default:
-			return strings.TrimRight(Unescape(value), "/")
-		}
-	}
-	return strings.TrimRight(Unescape(path), "/") // the name is the rest's
 }
 
 // Narrowest returns the narrowest match, or nil. Of two that merely overlap, it takes the earlier route.

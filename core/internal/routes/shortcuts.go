@@ -67,6 +67,7 @@ func (t *Table) addShortcut(path string) {
 	}
 }
 
+// put stores the matches of a path, in one answer for each group of methods that have the same ones.
 func (s *shortcuts) put(path string, matches []Match) {
 	slot := s.slotFor(path)
 	if slot.path != "" {
@@ -74,18 +75,21 @@ func (s *shortcuts) put(path string, matches []Match) {
 	}
 	slot.path = path
 	for left := anyMethod; left != 0; {
-		method, alike := left&-left, left
+		method := left & -left // the lowest bit
+		alike := left
 		var own []Match
 		for _, match := range matches {
 			if match.Pattern.methods&method != 0 {
-				own, alike = append(own, match), alike&match.Pattern.methods
+				own = append(own, match)
+				alike &= match.Pattern.methods
 			} else {
 				alike &^= match.Pattern.methods
 			}
 		}
 		slot.answers = append(slot.answers, answer{alike, int32(len(s.Answers))})
 		s.otherMethods = append(s.otherMethods, len(own) < len(matches))
-		s.Answers, left = append(s.Answers, own), left&^alike
+		s.Answers = append(s.Answers, own)
+		left &^= alike
 	}
 }
 
@@ -126,7 +130,8 @@ func (s *shortcuts) find(method methodSet, path string) int32 {
 		}
 		if path[last] != '/' { // the segment has a dot or an escape, which most often changes nothing
 			last = strings.LastIndexByte(path, '/')
-			if segment := path[last+1:]; last < 0 || !isStrictSegment(segment) || strings.Contains(segment, ";") {
+			segment := path[last+1:]
+			if last < 0 || !isStrictSegment(segment) || strings.Contains(segment, ";") {
 				return 0
 			}
 		}
