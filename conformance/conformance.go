@@ -80,7 +80,7 @@ func Cases(prefixes ...string) (cases []Case) {
 		{"queues", queueCases}, {"permits", permitCases}, {"headers", headerCases}, {"rejections", rejectionCases},
 		{"mounts", mountCases}, {"plans", planCases}, {"logins", loginCases}, {"bodies", bodyCases},
 		{"costs", costCases}, {"calendars", calendarCases}, {"changes", changeCases}, {"stores", storeCases},
-		{"rpc", rpcCases},
+		{"rpc", rpcCases}, {"billing", billingCases},
 		{"browsers", browserCases}, {"methods", methodCases}, {"values", valueCases},
 	} {
 		for _, c := range group.cases {

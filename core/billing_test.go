@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/driver"
 )
 
 const oneDay = 24 * time.Hour
@@ -232,6 +233,16 @@ func TestBudgetsListsWhatAppliesInOneCall(t *testing.T) {
 		equal(t, "the policies", strings.Join(names, " "), "quota writes trial accounts")
 		equal(t, "nobody's", string(must(json.Marshal(must(r.Budgets(core.Caller{}))))), "[]")
 	})
+}
+
+func TestBudgetsListsAnUnboundPolicyOnlyOnceItCounts(t *testing.T) {
+	r := newRig(t, core.Config{Policies: []core.Policy{{Name: "jobs", Algorithm: perMinute(5)}, {Name: "exports", Algorithm: perMinute(5)}}})
+	ann := core.Caller{User: "ann"}
+	equal(t, "at first", len(must(r.Budgets(ann))), 0)
+	must(driver.NewMount(r.Engine, driver.MountConfig{Require: "exports"}))
+	equal(t, "one that a mount requires", must(r.Budgets(ann))[0].Policy, "exports")
+	must(r.Acquire(ctx, ann, 1, "jobs"))
+	equal(t, "after a job", len(must(r.Budgets(ann))), 2)
 }
 
 func TestStatsShowNoLimitThatIsNotInForce(t *testing.T) {

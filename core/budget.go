@@ -127,7 +127,8 @@ type BudgetStats struct {
 // Budgets lists a caller's budgets in the order of the policies, with one call of the store.
 //
 // It leaves out the policies that are off or in shadow mode, those whose When rules
-// the caller out, and those whose key needs a value that the caller lacks.
+// the caller out, and those whose key needs a value that the caller lacks. A policy that
+// no route or mount binds, such as one for jobs, is listed only while the caller has use under it.
 func (e *Engine) Budgets(caller Caller) ([]BudgetStats, error) {
 	budgets, err := e.budgetsOf(caller)
 	if err != nil {
@@ -141,15 +142,33 @@ func (e *Engine) Budgets(caller Caller) ([]BudgetStats, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed := make([]BudgetStats, len(budgets))
+	listed := make([]BudgetStats, 0, len(budgets))
 	for i, budget := range budgets {
 		s := budget.publicStats(all[i])
-		listed[i] = BudgetStats{
+		if s.Used == 0 && caller.LimiterKey == "" && !e.enforces(budget.charge.Policy) {
+			continue
+		}
+		listed = append(listed, BudgetStats{
 			Policy: budget.charge.Policy.Name, Tier: s.Tier, Limit: s.Limit, Used: s.Used, Available: s.Available, Overage: s.Overage,
 			ResetAt: s.ResetAt, BannedUntil: s.BannedUntil, OverrideUntil: s.OverrideUntil, Exempt: s.Exempt,
-		}
+		})
 	}
 	return listed, nil
+}
+
+// enforces reports whether any request can be put to a policy.
+func (e *Engine) enforces(policy *decide.Policy) bool {
+	if policy.Bound {
+		return true
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for mount := range e.mounts {
+		if mount.Require == policy.Name {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *Engine) budgetsOf(caller Caller) (budgets []*Budget, err error) {
