@@ -13,7 +13,7 @@ import (
 type demand struct {
 	policies map[string]*policyDemand
 	ids      identifier
-	// bannable is the claims of the request being decided that would ban on its response.
+	// bannable is the charges of the request being decided that would ban on its response.
 	bannable []bannable
 }
 
@@ -65,7 +65,7 @@ func (m *demand) decided(d core.Decision) {
 		p.all.raise(id, 1)
 	}
 	if d.Result != core.ResultAdmitted {
-		tier.raise(id, largestLimit) // a cost that no limit would fit
+		tier.raise(id, core.MaxLimit) // a cost that no limit would fit
 		return
 	}
 	tier.raise(id, d.Used)
@@ -80,10 +80,10 @@ func (m *demand) concluded(_ *accesslog.Entry, x *driver.Exchange, _ driver.Outc
 	if len(m.bannable) == 0 {
 		return nil
 	}
-	claims, admission := m.bannable, x.Admission()
+	charges, admission := m.bannable, x.Admission()
 	m.bannable = nil
 	return func() {
-		for _, c := range claims {
+		for _, c := range charges {
 			if stats, err := admission.Usage(c.policy); err == nil {
 				c.peaks.raise(c.id, stats.Used+1)
 			}

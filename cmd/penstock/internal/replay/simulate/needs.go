@@ -29,9 +29,10 @@ func needs(cfg core.Config) map[string][]string {
 		}
 	}
 	for _, p := range cfg.Policies {
-		reads := []core.Expr{p.Key, p.When, p.LimitFrom, p.Cost, p.Estimate}
+		reads := []core.Expr{p.Key, p.When, p.LimitFrom, p.RefillFrom, p.Anchor, p.Overage, p.Cost, p.Estimate}
+		reads = append(reads, p.Queue.ShareBy, p.Queue.Weight, p.Queue.Priority)
 		for _, tier := range p.Tiers {
-			reads = append(reads, tier.When, tier.Limit)
+			reads = append(reads, tier.When, tier.Limit, tier.RefillFrom, tier.Overage)
 		}
 		for _, expr := range reads {
 			add(p.Name, expr.Inputs()...)
@@ -57,7 +58,7 @@ func needs(cfg core.Config) map[string][]string {
 // addExtras adds the headers and claims that cfg reads to those in all.
 func addExtras(all []accesslog.Extra, cfg core.Config) []accesslog.Extra {
 	inputs := cfg.ExemptWhen.Inputs()
-	if len(cfg.TrustedProxies) > 0 {
+	if len(cfg.TrustedProxies) > 0 || cfg.TrustedHops > 0 {
 		inputs = append(inputs, core.Header(cmp.Or(cfg.ClientIPHeader, "X-Forwarded-For")).String())
 	}
 	byPolicy := needs(cfg)
@@ -78,6 +79,8 @@ func extraFor(input string) (accesslog.Extra, bool) {
 	switch function {
 	case "header":
 		return accesslog.Extra{Name: textproto.CanonicalMIMEHeaderKey(name)}, true
+	case "bearer":
+		return accesslog.Extra{Name: "Authorization"}, true
 	case "cookie":
 		return accesslog.Extra{Name: "Cookie"}, true
 	case "claim":
@@ -104,7 +107,8 @@ func missing(needs []string, seen accesslog.Seen) []string {
 		if extra, ok := extraFor(need); ok {
 			return seen.Extras[extra]
 		}
-		return !strings.HasPrefix(need, "body(")
+		isOfBody := strings.HasPrefix(need, "body") || strings.HasPrefix(need, "length(body(")
+		return !isOfBody
 	})
 }
 

@@ -2,11 +2,8 @@ package simulate
 
 import (
 	"context"
-	"encoding/json"
 	"log/slog"
 	"net/http"
-	"net/netip"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/cpu"
@@ -105,7 +102,8 @@ func (p *player) playAll(entries []*accesslog.Entry) {
 		p.warmth += int(e.Time) + len(e.Host) + e.Status + int(e.Method[0]) + int(e.Target[len(e.Target)-1])
 	}
 	for _, e := range entries {
-		if p.play(e); p.played >= p.choresEvery {
+		p.play(e)
+		if p.played >= p.choresEvery {
 			p.due, p.chores, p.played = append(p.due, p.chores...), p.chores[:0], 0
 			p.resume()
 		}
@@ -113,7 +111,8 @@ func (p *player) playAll(entries []*accesslog.Entry) {
 }
 
 func (p *player) play(e *accesslog.Entry) {
-	if p.played++; e.Time > p.now {
+	p.played++
+	if e.Time > p.now {
 		p.advanceTo(e.Time)
 	}
 	if len(p.idle) == 0 {
@@ -154,24 +153,32 @@ func (p *player) conclude(c *call, outcome driver.Outcome) {
 		return
 	}
 	if e.Duration == 0 {
-		finish(hold, e.Status, ended)
+		finish(hold, e, ended)
 		return
 	}
 	p.open++
 	p.At(p.Now().Add(time.Duration(e.Duration)), func() {
 		p.open--
-		finish(hold, e.Status, ended)
+		finish(hold, e, ended)
 	})
 }
 
-func finish(hold *driver.Hold, status int, ended func()) {
-	if status == http.StatusTooManyRequests {
-		status = 0 // an earlier limiter answered, so what the handler would have said is unknown
+func finish(hold *driver.Hold, e *accesslog.Entry, ended func()) {
+	switch {
+	case isPreflight(e):
+		hold.FinishPreflight(e.Status, true, false)
+	case e.Status == http.StatusTooManyRequests:
+		// An earlier limiter answered, so what the handler would have said is unknown.
+		hold.Finish(unknownStatus)
+	default:
+		hold.Finish(e.Status)
 	}
-	if hold.Finish(status); ended != nil {
+	if ended != nil {
 		ended()
 	}
 }
+
+const unknownStatus = 0
 
 // close lets time pass until every request has ended.
 func (p *player) close() {
@@ -179,56 +186,4 @@ func (p *player) close() {
 		p.advanceTo(p.now + int64(time.Minute))
 	}
 	p.engine.Close()
-}
-
-// request is an entry as a core.Request.
-type request struct {
-	entry  *accesslog.Entry
-	extras []accesslog.Extra
-}
-
-func (r *request) Method() string             { return r.entry.Method }
-func (r *request) Host() string               { return r.entry.Host }
-func (r *request) Peer() (netip.Addr, string) { return r.entry.Peer, "" }
-func (r *request) Body(int64) ([]byte, error) { return nil, nil }
-
-func (r *request) Path() (raw, routed string) {
-	raw, _, _ = strings.Cut(r.entry.Target, "?")
-	return raw, ""
-}
-
-func (r *request) Query() string {
-	_, query, _ := strings.Cut(r.entry.Target, "?")
-	return query
-}
-
-func (r *request) Header(name string) []string {
-	for i, text := range r.entry.Extras {
-		if text != "" && r.extras[i] == (accesslog.Extra{Name: name}) {
-			return r.entry.Extras[i : i+1]
-		}
-	}
-	return nil
-}
-
-func (r *request) Identity() core.Identity {
-	id := core.Identity{User: r.entry.User}
-	for i, text := range r.entry.Extras {
-		if text != "" && r.extras[i].Claim {
-			if id.Claims == nil {
-				id.Claims = make(map[string]any)
-			}
-			id.Claims[r.extras[i].Name] = claimValue(text)
-		}
-	}
-	return id
-}
-
-// claimValue gives a list back its items, so that contains() finds them.
-func claimValue(text string) any {
-	var items []any
-	if text[0] == '[' && json.Unmarshal([]byte(text), &items) == nil {
-		return items
-	}
-	return text
 }

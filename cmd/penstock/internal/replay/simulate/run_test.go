@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -15,9 +16,9 @@ import (
 
 // logged is one request. Its zero value is a quick GET of / from 192.0.2.0.
 type logged struct {
-	second, duration float64
-	caller, status   int
-	path, more       string
+	second, duration   float64
+	caller, status     int
+	method, path, more string
 }
 
 func times(n int, l logged) []logged { return slices.Repeat([]logged{l}, n) }
@@ -26,8 +27,8 @@ func replay(t *testing.T, cfg core.Config, o Options, requests ...[]logged) *Res
 	t.Helper()
 	var log strings.Builder
 	for _, l := range slices.Concat(requests...) {
-		fmt.Fprintf(&log, `{"start_time":%.3f,"request_time":%v,"ip":"192.0.%d.%d","method":"GET","path":"/%s","status":%d%s}`+"\n",
-			1798761600+l.second, l.duration, 2+l.caller/256, l.caller%256, l.path, max(l.status, 200), l.more)
+		fmt.Fprintf(&log, `{"start_time":%.3f,"request_time":%v,"ip":"192.0.%d.%d","method":%q,"path":"/%s","status":%d%s}`+"\n",
+			1798761600+l.second, l.duration, 2+l.caller/256, l.caller%256, cmp.Or(l.method, "GET"), l.path, max(l.status, 200), l.more)
 	}
 	o.Top = 3
 	r, err := Run(t.Context(), cfg, []accesslog.Log{{Name: "log", Reader: strings.NewReader(log.String())}}, o)

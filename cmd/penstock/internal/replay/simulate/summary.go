@@ -84,7 +84,7 @@ func (r *run) policy(source core.Policy, lacks []string) Policy {
 	}
 	overlaps := !slices.Contains(lacks, needsDurations)
 	for _, tier := range slices.Concat([]core.Tier{{}}, source.Tiers) {
-		if peaks := demand.tiers[tier.Name]; peaks != nil && overlaps {
+		if peaks := demand.tiers[tier.Name]; peaks != nil && peaks.callers() > 0 && overlaps {
 			p.Demand = append(p.Demand, peaks.summary(tier.Name, unitOf(source.Algorithm), outcomes.limits[tier.Name]))
 		}
 	}

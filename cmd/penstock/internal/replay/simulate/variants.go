@@ -7,9 +7,6 @@ import (
 	"github.com/penstock-go/penstock/core"
 )
 
-// largestLimit is the most that a config may say.
-const largestLimit = 1_000_000_000_000
-
 // unlimited returns cfg with limits that nobody reaches, in the policies that lift holds for.
 // Until a caller reaches a limit, its use does not depend on the limit; so the most that it uses
 // here is the least limit that leaves it untouched. Modes stay, as they decide which route replaces which.
@@ -20,11 +17,12 @@ func unlimited(cfg core.Config, lift func(core.Policy) bool) core.Config {
 		if !lift(*p) {
 			continue
 		}
-		p.LimitFrom, p.Queue, p.Ban = core.Int(largestLimit), core.Queue{}, nil
-		p.MaxKeys = max(p.MaxKeys, 1_000_000)
+		p.LimitFrom, p.Queue, p.Ban = core.Int(core.MaxLimit), core.Queue{}, nil
+		p.Overage = core.Expr{}
+		p.MaxKeys = max(p.MaxKeys, core.DefaultMaxKeys)
 		p.Tiers = slices.Clone(p.Tiers)
 		for t := range p.Tiers {
-			p.Tiers[t].Limit = core.Expr{}
+			p.Tiers[t].Limit, p.Tiers[t].Overage = core.Expr{}, core.Expr{}
 		}
 	}
 	return cfg
