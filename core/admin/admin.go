@@ -1,11 +1,13 @@
-// Package admin is the operator's page of an engine, and the JSON API behind it:
-// live rates, the callers refused most, and a way to look a caller up and reset,
-// unban or block them.
+// Package admin is the operator's page of an engine, and the JSON API behind it.
+// Support staff use it to find out why a caller is refused, and to let them in.
+// It also lists the bans, blocks and overrides of a whole fleet, and shows live rates.
+//
+// Mount it on every instance, best on a listener that the public cannot reach:
 //
 //	page, err := admin.New(engine, admin.Token(os.Getenv("ADMIN_TOKEN")))
 //	mux.Handle("/limits/", page)
 //
-// docs/operations.md describes the API.
+// docs/operator-page.md describes the page, and docs/operator-api.md the API.
 package admin
 
 import (
@@ -13,8 +15,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -22,12 +26,16 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/link"
 )
 
 // Handler serves the page and its API under any path prefix, stripped or not.
 // It must be made by New.
 type Handler struct {
 	engine    *core.Engine
+	internals internals
+	decider   *decide.Decider
 	authorize func(*http.Request) bool
 	options
 
@@ -36,9 +44,16 @@ type Handler struct {
 	names     *namer
 	history   history
 	refusals  refusals
+	shown     shown
 
 	stop    func()
 	stopped chan struct{}
+}
+
+// internals is what the page needs of an engine beyond its public API.
+type internals interface {
+	Decider() *decide.Decider
+	KeyOf(*core.Budget) []byte
 }
 
 // Option configures a Handler.
@@ -49,8 +64,8 @@ type options struct {
 	challenge string
 }
 
-// WithOperator names the person behind an authorised request, for the log. The
-// default is the user name of HTTP Basic.
+// WithOperator names the person behind an authorised request, for the log and for
+// the list of blocks and overrides. The default is the user name of HTTP Basic.
 func WithOperator(name func(*http.Request) string) Option {
 	return func(o *options) { o.operator = name }
 }
@@ -77,7 +92,10 @@ func New(engine *core.Engine, authorize func(*http.Request) bool, opts ...Option
 	for _, opt := range opts {
 		opt(&h.options)
 	}
-	h.refusals.names = h.names
+	h.internals = link.Internals(engine).(internals)
+	h.decider = h.internals.Decider()
+	h.refusals.decider, h.refusals.names = h.decider, h.names
+	h.decider.Watch()
 	engine.CountRequests()
 	h.history.sample(engine.Metrics(), time.Now())
 	stopObserving := engine.Observe(core.Observer{Refused: h.refusals.record})
@@ -97,9 +115,9 @@ func (h *Handler) watch(closing <-chan struct{}) {
 	for {
 		select {
 		case <-ticker.C:
-			m, now := h.engine.Metrics(), time.Now()
-			h.history.sample(m, now)
-			h.refusals.tick(m, now)
+			m := h.engine.Metrics()
+			h.history.sample(m, time.Now())
+			h.refusals.tick(m, h.decider.Now())
 		case <-closing:
 			return
 		case <-h.engine.Done():
@@ -122,16 +140,21 @@ type endpoint struct {
 
 // endpoints are found by the end of the path, as the prefix is unknown.
 var endpoints = map[string]endpoint{
-	"state":  {http.MethodGet, (*Handler).state},
-	"lookup": {http.MethodPost, (*Handler).lookUp},
-	"reset":  {http.MethodPost, action{"reset", reset}.serve},
-	"unban":  {http.MethodPost, action{"unban", unban}.serve},
-	"block":  {http.MethodPost, action{"block", block}.serve},
+	"state":            {http.MethodGet, (*Handler).state},
+	"in_force":         {http.MethodGet, (*Handler).inForce},
+	"search":           {http.MethodPost, (*Handler).search},
+	"lookup":           {http.MethodPost, (*Handler).lookUp},
+	reset.name:         {http.MethodPost, reset.serve},
+	unban.name:         {http.MethodPost, unban.serve},
+	block.name:         {http.MethodPost, block.serve},
+	override.name:      {http.MethodPost, override.serve},
+	clearOverride.name: {http.MethodPost, clearOverride.serve},
 }
 
 // maxRequestBody leaves room for any header that a server takes by default.
 const maxRequestBody = 2 << 20
 
+// ServeHTTP answers with the page, unless the path ends in one of the API.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header.Set("Content-Security-Policy", page.policy)
@@ -145,13 +168,15 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	dir, name := path.Split(strings.TrimSuffix(r.URL.Path, "/"))
 	api, found := endpoints[name]
+	found = found && path.Base(dir) == "api"
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
-	switch found = found && path.Base(dir) == "api"; {
+	switch {
 	case !found && reads:
 		header.Set("Content-Type", "text/html; charset=utf-8")
 		_, _ = w.Write(page.html)
 	case !found:
-		writeError(w, failf(http.StatusNotFound, "no such endpoint: there are api/state, api/lookup, api/reset, api/unban and api/block"))
+		names := strings.Join(slices.Sorted(maps.Keys(endpoints)), ", api/")
+		writeError(w, failf(http.StatusNotFound, "no such endpoint: there are api/%s", names))
 	case r.Method != api.method:
 		header.Set("Allow", api.method)
 		writeError(w, failf(http.StatusMethodNotAllowed, "api/%s takes %s", name, api.method))
@@ -202,6 +227,14 @@ func failf(status int, format string, args ...any) error {
 	return failure{status, fmt.Errorf(format, args...)}
 }
 
+// partialFailure is the error of a change that has reached this instance, and not the store.
+type partialFailure struct {
+	error
+	budget *budgetState
+}
+
+func (f partialFailure) Unwrap() error { return f.error }
+
 // writeError takes the engine's errors, other than the store's, for faults in what was asked.
 func writeError(w http.ResponseWriter, err error) {
 	status := http.StatusBadRequest
@@ -210,7 +243,11 @@ func writeError(w http.ResponseWriter, err error) {
 	} else if errors.Is(err, core.ErrStoreUnavailable) {
 		status = http.StatusServiceUnavailable
 	}
-	writeJSON(w, status, map[string]string{"error": message(err)})
+	answer := map[string]any{"error": message(err)}
+	if partial, ok := errors.AsType[partialFailure](err); ok {
+		answer["budget"] = partial.budget
+	}
+	writeJSON(w, status, answer)
 }
 
 func message(err error) string {

@@ -20,7 +20,7 @@ func TestNeedsAuthorisation(t *testing.T) {
 			t.Error("a page was made that nothing guards")
 		}
 	}
-	for _, path := range []string{"/", "/api/state", "/api/lookup", "/api/reset", "/api/unban", "/api/block"} {
+	for _, path := range []string{"/", "/api/state", "/api/lookup", "/api/reset", "/api/unban", "/api/block", "/api/search", "/api/in_force", "/api/override"} {
 		for _, method := range []string{http.MethodGet, http.MethodPost} {
 			request := authorised(method, path, `{"policy": "api", "values": {"ip": "192.0.2.1"}, "seconds": 60}`)
 			request.SetBasicAuth("olga", "wrong-horse")
@@ -126,6 +126,12 @@ func TestBadQueries(t *testing.T) {
 		{"block", `{"policy": "api", "values": {"user": "ann"}, "seconds": 18446744074}`, 400, "seconds"},
 		{"block", `{"policy": "api", "values": {"user": "ann"}, "seconds": 40000000}`, 400, "400 days"},
 		{"block", `{"policy": "trial", "seconds": 60}`, 409, "refuses nobody"},
+		{"override", `{"policy": "trial", "seconds": 60}`, 400, "new limit"},
+		{"override", `{"policy": "trial", "seconds": 60, "limit": -1}`, 400, "new limit"},
+		{"override", `{"policy": "trial", "limit": 5}`, 400, "seconds"},
+		{"block", `{"policy": "api", "note": "` + strings.Repeat("é", 201) + `"}`, 400, "200 characters"},
+		{"search", `{"search": " "}`, 400, "what is known"},
+		{"search", `{"search": "` + strings.Repeat("x", 17<<10) + `"}`, 400, "at most"},
 		{"ban", `{}`, 404, "api/block"},
 	} {
 		wantFailure(t, r.serve(authorised(http.MethodPost, "/api/"+c.endpoint, c.body)), c.status, c.text)

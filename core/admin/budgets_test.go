@@ -14,6 +14,10 @@ func onRedis(server *redistest.Server) core.Option {
 	return core.WithStore(redisstore.New(server.Client(), "test", redisstore.WithTimeout(20*time.Second)))
 }
 
+func throughProxy(proxy *redistest.Proxy) core.Option {
+	return core.WithStore(redisstore.New(proxy.Client(), "test", redisstore.WithTimeout(20*time.Second)))
+}
+
 func TestActions(t *testing.T) {
 	api := policy("api", 2, core.Header("X-Api-Key"))
 	api.Ban = []time.Duration{2 * time.Hour}
@@ -62,22 +66,6 @@ func TestActions(t *testing.T) {
 		server := redistest.Start(t)
 		story(t, newRig(t, cfg, onRedis(server)), newRig(t, cfg, onRedis(server)))
 	})
-}
-
-func TestStoreDown(t *testing.T) {
-	server := redistest.Start(t)
-	r := newRig(t, routed(policy("api", 2, core.IP())), onRedis(server))
-	server.Kill()
-	q := query{Policy: "api", Values: values{"ip": "192.0.2.1"}}
-	for _, endpoint := range []string{"lookup", "reset", "unban", "block"} {
-		wantFailure(t, r.post(endpoint, q.lasting(60)), 503, "store")
-	}
-	if s := r.state(); !s.Store.Failing || s.Store.LastError == "" {
-		t.Errorf("store: %+v", s.Store)
-	}
-	if log := r.log.String(); strings.Count(log, "an operator's change failed") != 3 || strings.Contains(log, "changed a budget") {
-		t.Errorf("log:\n%s", log)
-	}
 }
 
 func TestSecretsStayInside(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -69,14 +70,23 @@ type rig struct {
 }
 
 func newRig(t testing.TB, cfg core.Config, opts ...core.Option) *rig {
+	r := newRigWithoutPage(t, cfg, opts...)
+	r.page = must(admin.New(r.engine, admin.Token(token)))
+	return r
+}
+
+func newRigWithoutPage(t testing.TB, cfg core.Config, opts ...core.Option) *rig {
 	r := &rig{t: t}
 	r.engine = must(core.New(cfg, append(opts, core.WithLogger(slog.New(slog.NewTextHandler(&r.log, nil))))...))
 	t.Cleanup(func() { r.engine.Close() })
 	identity := httplimit.WithIdentity(func(r *http.Request) core.Identity {
 		return core.Identity{User: r.Header.Get("User"), Claims: map[string]any{"plan": r.Header.Get("Plan")}}
 	})
-	r.app = httplimit.Middleware(r.engine, identity)(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	r.page = must(admin.New(r.engine, admin.Token(token)))
+	r.app = httplimit.Middleware(r.engine, identity)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/auth/login" && r.Header.Get("Password") != "right" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
 	return r
 }
 
@@ -123,19 +133,23 @@ func (r *rig) serve(request *http.Request) *httptest.ResponseRecorder {
 	return w
 }
 
-// These types are the API as docs/operations.md gives it.
+// These types are the API as docs/operator-api.md gives it.
 type (
 	query struct {
 		Policy     string `json:"policy,omitzero"`
 		Row        string `json:"row,omitzero"`
 		Values     values `json:"values,omitzero"`
 		LimiterKey string `json:"limiter_key,omitzero"`
+		Search     string `json:"search,omitzero"`
 		Seconds    int64  `json:"seconds,omitzero"`
+		Limit      int64  `json:"limit,omitzero"`
+		Note       string `json:"note,omitzero"`
+		Force      bool   `json:"force,omitzero"`
 	}
 	values  = map[string]string
 	keyPart struct {
-		Source, Text string
-		Masked       bool
+		Source, Text      string
+		Masked, Elsewhere bool
 	}
 	row struct {
 		Row, Policy, Reason, Tier string
@@ -149,14 +163,46 @@ type (
 		Limit, Used, Available int64
 		BannedUntil            time.Time `json:"banned_until"`
 		Refused                *row
+
+		Row, Remedy, Scope, Warning string
+		Cost                        int64
+		Verdict                     verdict
+		Actions                     []string
+		Ban, Override               *measure
+		Related                     bool
+		LimitUnknown                bool `json:"limit_unknown"`
+		Tiers                       []struct {
+			Name   string
+			Limit  int64
+			Passes bool
+		}
+	}
+	verdict struct {
+		Status, Because, Policy string
+		Until                   time.Time
+	}
+	measure struct {
+		Kind, Operator, Note string
+		Until                time.Time
+		Budget               *budget
+	}
+	inForce struct {
+		Measures   []measure
+		Next       int
+		Incomplete string
 	}
 	findings struct {
-		Budgets []budget
-		Skipped map[string]string
+		Verdict    verdict
+		More       int
+		Incomplete string
+		Budgets    []budget
+		Skipped    map[string]string
 	}
 	state struct {
 		Policies []struct {
 			Name, Mode, Rule string
+			Tiers            []struct{ Name, Rule string }
+			Costs            []string
 			Rates            struct{ Admitted, Refused []float64 }
 		}
 		RefusedMost    []row `json:"refused_most"`
@@ -168,6 +214,8 @@ type (
 )
 
 func (w row) query() query { return query{Policy: w.Policy, Row: w.Row} }
+
+func (b *budget) query() query { return query{Policy: b.Policy, Row: b.Row} }
 
 func (q query) lasting(seconds int64) query {
 	q.Seconds = seconds
@@ -194,6 +242,16 @@ func (r *rig) state() state {
 func (r *rig) lookUp(q query) budget {
 	r.t.Helper()
 	return decode[findings](r, r.post("lookup", q)).Budgets[0]
+}
+
+func (r *rig) search(text string) findings {
+	r.t.Helper()
+	return decode[findings](r, r.post("search", query{Search: text}))
+}
+
+func (r *rig) inForce(offset int) inForce {
+	r.t.Helper()
+	return decode[inForce](r, r.serve(authorised(http.MethodGet, "/api/in_force?offset="+strconv.Itoa(offset), "")))
 }
 
 func (r *rig) act(action string, q query) budget {

@@ -13,11 +13,11 @@ const (
 	samplesKept = 150
 )
 
-// counts are requests by core.Result, over all the tiers of a policy.
-type counts map[string]int64
+// requestCounts are requests by core.Result, over all the tiers of a policy.
+type requestCounts map[string]int64
 
-func countsOf(p core.PolicyMetrics) counts {
-	total := make(counts)
+func countsOf(p core.PolicyMetrics) requestCounts {
+	total := make(requestCounts)
 	for _, tier := range p.Tiers {
 		for result, n := range tier.Requests {
 			total[core.Result(result).String()] += n
@@ -26,9 +26,9 @@ func countsOf(p core.PolicyMetrics) counts {
 	return total
 }
 
-func (c counts) admitted() int64 { return c[core.ResultAdmitted.String()] }
+func (c requestCounts) admitted() int64 { return c[core.ResultAdmitted.String()] }
 
-func (c counts) refused() int64 {
+func (c requestCounts) refused() int64 {
 	return c[core.ResultRefused.String()] + c[core.ResultShadowRefused.String()]
 }
 
@@ -37,7 +37,7 @@ type rates struct {
 	Admitted []float64 `json:"admitted"`
 	Refused  []float64 `json:"refused"`
 
-	last counts
+	last requestCounts
 }
 
 // history keeps the recent rates, so that the charts are full when the page opens.

@@ -4,69 +4,46 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"io"
-	"regexp"
 	"strings"
 
-	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/internal/directory"
 )
 
-// longestShown is the most bytes of a caller's text that go to the page or the log.
-const longestShown = 200
-
-var (
-	plainSource = regexp.MustCompile(`^(?:(?:ip|user|method|host|route|path)$|"|(?:claim|param|body)\()`)
-	secretName  = regexp.MustCompile(`(?i)key|token|secret|passw|session|credential|otp|code`)
-)
-
-// isMasked lists what may be shown rather than what may not, so that a header, query,
-// cookie, the program's own function and a Limiter's key are all masked.
-func isMasked(source string) bool {
-	return !plainSource.MatchString(source) || secretName.MatchString(source)
-}
-
-// keyPart is a core.KeyPart that is fit to be shown.
+// keyPart is one part of a key, fit to be shown.
 type keyPart struct {
 	Source string `json:"source"`
-	// Text is a fingerprint if the part is Masked.
+	// Text is a label if the part is Masked.
 	Text   string `json:"text"`
 	Masked bool   `json:"masked,omitzero"`
+	// Elsewhere says that it is masked only because this instance has not seen the value.
+	Elsewhere bool `json:"elsewhere,omitzero"`
 }
 
-// namer names keys without giving them away. Its hashes are keyed, so that a short
-// secret cannot be found by trying them all.
+// namer labels values without giving them away. Its hashes are keyed, so that a
+// short secret cannot be found from a log by trying them all.
 type namer struct{ secret []byte }
 
 func newNamer() *namer { return &namer{[]byte(rand.Text())} }
 
-func (n *namer) hash(parts ...core.KeyPart) string {
+func (n *namer) label(f directory.Fingerprint) string {
 	mac := hmac.New(sha256.New, n.secret)
-	for _, part := range parts {
-		fmt.Fprintf(mac, "%q%d:", part.Source, len(part.Text))
-		_, _ = io.WriteString(mac, part.Text)
-	}
-	return hex.EncodeToString(mac.Sum(nil)[:16])
+	mac.Write(binary.BigEndian.AppendUint64(nil, uint64(f)))
+	return hex.EncodeToString(mac.Sum(nil)[:4])
 }
 
-func (n *namer) show(key []core.KeyPart) []keyPart {
+func (n *namer) show(key []directory.Part) []keyPart {
 	shown := make([]keyPart, len(key))
 	for i, part := range key {
-		if isMasked(part.Source) {
-			shown[i] = keyPart{part.Source, n.hash(core.KeyPart{Text: part.Text})[:8], true}
+		if part.Text != "" || part.Fingerprint == directory.FingerprintOf("") {
+			shown[i] = keyPart{Source: part.Source, Text: part.Text}
 		} else {
-			shown[i] = keyPart{part.Source, shorten(part.Text), false}
+			shown[i] = keyPart{Source: part.Source, Text: n.label(part.Fingerprint), Masked: true, Elsewhere: !directory.IsSecret(part.Source)}
 		}
 	}
 	return shown
-}
-
-func shorten(text string) string {
-	if len(text) <= longestShown {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longestShown], "") + "…"
 }
 
 // spell writes a key on one line, for the log.

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"cmp"
-	"fmt"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -11,6 +10,9 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/directory"
+	"github.com/penstock-go/penstock/core/store"
 )
 
 const (
@@ -20,17 +22,14 @@ const (
 	// exactPerTick is how many of a policy's refusals between two samples are all
 	// looked at. Each doubling beyond it adds half as many again.
 	exactPerTick = 256
-	// A row keeps the values that lead back to its budget. Those over smallCaller
-	// bytes share largeCallers for each policy, so that they cannot crowd out the rest.
-	smallCaller  = 4 << 10
-	largeCallers = 2 << 20
 )
 
 // refusals finds the callers refused most. Each policy has its own table, so that
 // a flood against one hides nothing of another.
 type refusals struct {
-	names  *namer
-	tables sync.Map // of *table, by policy
+	decider *decide.Decider
+	names   *namer
+	tables  sync.Map // of *table, by policy
 }
 
 // table is the Space-Saving algorithm of Metwally, Agrawal and El Abbadi, over a
@@ -39,17 +38,12 @@ type refusals struct {
 type table struct {
 	sinceTick atomic.Uint64
 
-	mu         sync.Mutex
-	rows       []*row
-	largeBytes int
+	mu   sync.Mutex
+	rows []*row
 }
 
 type row struct {
-	id  string
-	key []keyPart
-	// caller is nil if there was no room for it.
-	caller     *core.Caller
-	largeBytes int
+	subject directory.Subject
 	// count is the row's own refusals; weight also has what it inherited.
 	count, weight window
 	latest        refusal
@@ -57,6 +51,7 @@ type row struct {
 
 // refusal is what is shown of a caller's recent refusals under one policy.
 type refusal struct {
+	// Count is that of this instance, over 15 minutes. It is 0 if it has no row for the key.
 	Count int64 `json:"count"`
 	// Estimated says that Count comes from a sample.
 	Estimated bool        `json:"estimated"`
@@ -98,8 +93,11 @@ func (rs *refusals) record(d core.Decision) {
 		t = made.(*table)
 	}
 	oneIn := uint64(1) << bits.Len64((t.sinceTick.Add(1)-1)/exactPerTick)
-	if rand.Uint64()&(oneIn-1) == 0 {
-		t.add(d, int64(oneIn), rs.names)
+	if rand.Uint64()&(oneIn-1) != 0 {
+		return
+	}
+	if policy := rs.decider.Version().Following(d.Policy); policy != nil {
+		t.add(d, rs.decider.Subject(policy, d.AppendKey(nil)), int64(oneIn), rs.decider.Now())
 	}
 }
 
@@ -109,17 +107,13 @@ func (rs *refusals) table(policy string) *table {
 	return t
 }
 
-func (t *table) add(d core.Decision, weight int64, names *namer) {
-	// Reading the request may run the program's own code, so it is done outside the lock.
-	key, caller, now := d.Key(), d.Caller(), time.Now()
-	id, shown := names.hash(key...), names.show(key)
-
+func (t *table) add(d core.Decision, subject directory.Subject, weight int64, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	r, count := t.find(id), weight
+	r, count := t.find(subject.Alias), weight
 	if r == nil {
 		r, count = t.vacate(), 1 // a key seen once may have been refused only once
-		r.id, r.key = id, shown
+		r.subject = subject
 	}
 	r.count.add(now, count)
 	r.weight.add(now, weight)
@@ -127,11 +121,10 @@ func (t *table) add(d core.Decision, weight int64, names *namer) {
 		Estimated: r.latest.Estimated || weight > 1, Last: now, Reason: d.Reason,
 		Shadow: d.Result == core.ResultShadowRefused, Tier: d.Tier, Limit: d.Limit, Cost: d.Cost,
 	}
-	t.keep(r, caller)
 }
 
-func (t *table) find(id string) *row {
-	if i := slices.IndexFunc(t.rows, func(r *row) bool { return r.id == id }); i >= 0 {
+func (t *table) find(alias store.Alias) *row {
+	if i := slices.IndexFunc(t.rows, func(r *row) bool { return r.subject.Alias == alias }); i >= 0 {
 		return t.rows[i]
 	}
 	return nil
@@ -143,37 +136,8 @@ func (t *table) vacate() *row {
 		return t.rows[len(t.rows)-1]
 	}
 	r := slices.MinFunc(t.rows, func(a, b *row) int { return cmp.Compare(a.weight.sum, b.weight.sum) })
-	t.largeBytes -= r.largeBytes
 	*r = row{weight: r.weight}
 	return r
-}
-
-// keep stores caller in r if there is room, taking it from rows that were refused less.
-func (t *table) keep(r *row, caller core.Caller) {
-	size := sizeOf(caller)
-	if size <= smallCaller {
-		size = 0
-	}
-	for _, other := range t.rows {
-		if t.largeBytes-r.largeBytes+size > largeCallers && size <= largeCallers && other.largeBytes > 0 && other.count.sum < r.count.sum {
-			t.largeBytes -= other.largeBytes
-			other.caller, other.largeBytes = nil, 0
-		}
-	}
-	if total := t.largeBytes - r.largeBytes + size; total <= largeCallers {
-		t.largeBytes, r.caller, r.largeBytes = total, &caller, size
-	}
-}
-
-func sizeOf(c core.Caller) int {
-	size := len(c.IP) + len(c.User) + len(c.LimiterKey)
-	for _, text := range c.Values {
-		size += len(text)
-	}
-	for _, claim := range c.Claims {
-		size += len(fmt.Sprint(claim))
-	}
-	return size
 }
 
 // tick ends a period of sampling, and forgets what is too old and the policies that are gone.
@@ -198,9 +162,6 @@ func (t *table) age(now time.Time) {
 	t.rows = slices.DeleteFunc(t.rows, func(r *row) bool {
 		r.count.moveTo(now)
 		r.weight.moveTo(now)
-		if r.count.sum == 0 {
-			t.largeBytes -= r.largeBytes
-		}
 		return r.count.sum == 0
 	})
 }
@@ -212,20 +173,20 @@ type refusedCaller struct {
 	Key    []keyPart `json:"key"`
 	refusal
 
-	caller *core.Caller
+	subject directory.Subject
 }
 
 func (r *row) view(policy string) refusedCaller {
-	v := refusedCaller{r.id, policy, r.key, r.latest, r.caller}
+	v := refusedCaller{Policy: policy, refusal: r.latest, subject: r.subject}
 	v.Count = r.count.sum
 	return v
 }
 
-func (rs *refusals) get(policy, id string) (refusedCaller, bool) {
+func (rs *refusals) get(policy string, alias store.Alias) (refusedCaller, bool) {
 	if t := rs.table(policy); t != nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if r := t.find(id); r != nil {
+		if r := t.find(alias); r != nil {
 			return r.view(policy), true
 		}
 	}
@@ -251,5 +212,8 @@ func (rs *refusals) most(m core.Metrics) []refusedCaller {
 		all = append(all, rows[:min(len(rows), rowsListed)]...)
 	}
 	slices.SortStableFunc(all, byCount)
+	for i := range all {
+		all[i].Row, all[i].Key = rowOf(&all[i].subject), rs.names.show(all[i].subject.Parts)
+	}
 	return all
 }

@@ -109,7 +109,9 @@ func TestLongKeysTakeBoundedMemory(t *testing.T) {
 		if r.lookUp(query{Policy: "api", Values: values{"user": "often" + long}}).BannedUntil.IsZero() {
 			t.Error("the row of a long key led to another budget")
 		}
-		wantFailure(t, r.post("lookup", rows[2].query()), 410, "too long")
+		if b := r.lookUp(rows[2].query()); b.Refused.Count != 7 {
+			t.Errorf("the row of a key of 2 MB: %+v", b)
+		}
 	})
 }
 
@@ -134,18 +136,17 @@ func (d discard) Header() http.Header       { return d.header }
 func (discard) Write(p []byte) (int, error) { return len(p), nil }
 func (discard) WriteHeader(int)             {}
 
-func BenchmarkRefusalInAFlood(b *testing.B) {
-	for _, watching := range []bool{false, true} {
-		b.Run("page="+strconv.FormatBool(watching), func(b *testing.B) {
-			r := newRig(b, routed(policy("api", 1, core.IP())))
-			if !watching {
-				r.page.Close()
-			}
-			w, request := discard{http.Header{}}, httptest.NewRequest(http.MethodGet, "/api", nil)
-			b.ReportAllocs()
-			for b.Loop() {
-				r.app.ServeHTTP(w, request)
-			}
-		})
+func BenchmarkRequest(b *testing.B) {
+	for outcome, limit := range map[string]int64{"admitted": 1e12, "refused": 1} {
+		for page, build := range map[string]func(testing.TB, core.Config, ...core.Option) *rig{"false": newRigWithoutPage, "true": newRig} {
+			b.Run(outcome+"/page="+page, func(b *testing.B) {
+				r := build(b, routed(policy("api", limit, core.IP())))
+				w, request := discard{http.Header{}}, httptest.NewRequest(http.MethodGet, "/api", nil)
+				b.ReportAllocs()
+				for b.Loop() {
+					r.app.ServeHTTP(w, request)
+				}
+			})
+		}
 	}
 }

@@ -2,13 +2,12 @@ package admin
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/internal/directory"
 )
 
 // state is the answer of api/state.
@@ -22,24 +21,29 @@ type state struct {
 }
 
 type policyState struct {
-	Name    string    `json:"name"`
-	Mode    core.Mode `json:"mode"`
-	Rule    string    `json:"rule"`
-	Key     string    `json:"key"`
-	InStore bool      `json:"in_store"`
-	Inputs  []input   `json:"inputs"`
+	Name    string     `json:"name"`
+	Mode    core.Mode  `json:"mode"`
+	Rule    string     `json:"rule"`
+	Key     string     `json:"key"`
+	InStore bool       `json:"in_store"`
+	Inputs  []input    `json:"inputs"`
+	Tiers   []tierRule `json:"tiers"`
+	// Costs says, in words, where a request costs anything but 1.
+	Costs []string `json:"costs"`
+	// AdaptiveLimit is the present limit of an adaptive policy.
+	AdaptiveLimit int64 `json:"adaptive_limit,omitzero"`
 
-	Requests   counts `json:"requests"`
-	Rates      rates  `json:"rates"`
-	PermitsOut int64  `json:"permits_in_use"`
-	Waiters    int64  `json:"waiters"`
-	Keys       int64  `json:"keys"`
-	Evictions  int64  `json:"evictions"`
-	Overflows  int64  `json:"overflows"`
-	Bans       int64  `json:"bans"`
+	Requests   requestCounts `json:"requests"`
+	Rates      rates         `json:"rates"`
+	PermitsOut int64         `json:"permits_in_use"`
+	Waiters    int64         `json:"waiters"`
+	Keys       int64         `json:"keys"`
+	Evictions  int64         `json:"evictions"`
+	Overflows  int64         `json:"overflows"`
+	Bans       int64         `json:"bans"`
 }
 
-// input is a value to ask the operator for. One that is not InKey chooses the tier or the limit.
+// input is a value that a look-up can be given. One that is not InKey chooses the tier or the limit.
 type input struct {
 	Name   string `json:"name"`
 	InKey  bool   `json:"in_key"`
@@ -61,24 +65,27 @@ type reloadState struct {
 }
 
 func (h *Handler) state(*http.Request) (any, error) {
-	cfg, m := h.engine.Config(), h.engine.Metrics()
+	cfg, m, version := h.engine.Config(), h.engine.Metrics(), h.decider.Version()
 	s := state{
-		Now: time.Now(), SampleSeconds: sampleEvery.Seconds(), Policies: []policyState{}, RefusedMost: h.refusals.most(m),
+		Now: h.decider.Now(), SampleSeconds: sampleEvery.Seconds(), Policies: []policyState{}, RefusedMost: h.refusals.most(m),
 		Store:   storeState{m.Store.Configured, m.Store.Failing, m.Store.Errors, message(m.Store.LastErr)},
 		Reloads: reloadState{m.Reloads.Succeeded, m.Reloads.Failed, m.Reloads.Last, message(m.Reloads.LastErr)},
 	}
 	for _, p := range m.Policies {
 		policy, found := policyNamed(cfg, p.Name)
-		info, err := h.engine.PolicyInfo(p.Name)
+		compiled, err := version.PolicyNamed(p.Name)
 		if !found || err != nil {
 			continue // a reload came between the reads
 		}
 		inputs := []input{}
-		for i, name := range slices.Concat(info.KeyInputs, info.OtherInputs) {
-			inputs = append(inputs, input{name, i < len(info.KeyInputs), isMasked(name)})
+		ofKey, others := compiled.Inputs()
+		for i, name := range slices.Concat(ofKey, others) {
+			inputs = append(inputs, input{name, i < len(ofKey), directory.IsSecret(name)})
 		}
 		s.Policies = append(s.Policies, policyState{
-			Name: p.Name, Mode: modeOf(cfg, policy), Rule: ruleOf(policy), Key: info.Key.String(), InStore: info.InStore, Inputs: inputs,
+			Name: p.Name, Mode: modeOf(cfg, policy), Key: compiled.KeyText, InStore: compiled.InStore, Inputs: inputs,
+			Rule: ruleOf(policy.Algorithm, &compiled.Base), Tiers: tiersOf(policy.Algorithm, compiled.Policy),
+			Costs:    costsOf(version.Plan, compiled.Policy),
 			Requests: countsOf(p), Rates: h.history.of(p.Name), PermitsOut: p.PermitsOut, Waiters: p.Waiters, Keys: p.Keys,
 			Evictions: p.Evictions, Overflows: p.Overflows, Bans: p.Bans,
 		})
@@ -99,26 +106,3 @@ func modeOf(cfg core.Config, p core.Policy) core.Mode {
 	}
 	return cmp.Or(p.Mode, core.Enforce)
 }
-
-// ruleOf puts a policy's own numbers in words.
-func ruleOf(p core.Policy) string {
-	limit := func(fixed int64) string { return cmp.Or(p.LimitFrom.String(), fmt.Sprint(fixed)) }
-	switch a := p.Algorithm.(type) {
-	case core.FixedWindow:
-		if a.Calendar != "" {
-			return fmt.Sprintf("%s per calendar %s", limit(a.Limit), a.Calendar)
-		}
-		return fmt.Sprintf("%s per %s, fixed window", limit(a.Limit), brief(a.Window))
-	case core.SlidingWindow:
-		return fmt.Sprintf("%s per %s, sliding window", limit(a.Limit), brief(a.Window))
-	case core.TokenBucket:
-		return fmt.Sprintf("bucket of %s, refills %d per %s", limit(a.Limit), a.Refill, brief(a.Period))
-	case core.Concurrency:
-		return limit(a.Limit) + " at once"
-	}
-	return ""
-}
-
-var zeroUnits = strings.NewReplacer("h0m0s", "h", "m0s", "m")
-
-func brief(d time.Duration) string { return zeroUnits.Replace(d.String()) }

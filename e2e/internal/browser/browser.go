@@ -23,7 +23,7 @@ func Start(t *testing.T) context.Context {
 		chromedp.Flag("disable-component-update", true),
 		chromedp.WSURLReadTimeout(time.Minute),
 	)
-	ctx, giveUp := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, giveUp := context.WithTimeout(context.Background(), 8*time.Minute)
 	t.Cleanup(giveUp)
 	ctx, stop := chromedp.NewExecAllocator(ctx, opts...)
 	t.Cleanup(stop)

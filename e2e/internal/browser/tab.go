@@ -82,6 +82,13 @@ func (b *Tab) Click(selector string) {
 	b.Do(chromedp.Click(chromedp.CSS(selector)))
 }
 
+// Type replaces what a field holds, key by key.
+func (b *Tab) Type(selector, text string) {
+	b.t.Helper()
+	b.Eval(fmt.Sprintf(`document.querySelector(%q).value = ""`, selector))
+	b.Do(chromedp.SendKeys(chromedp.CSS(selector), text))
+}
+
 // cutOff lists the elements that reach past the window's sides, or whose content has to be scrolled or is clipped.
 const cutOff = `[...document.querySelectorAll("body *")].filter(e => {
 	const box = e.getBoundingClientRect();

@@ -1,0 +1,232 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/internal/directory"
+	"github.com/penstock-go/penstock/core/store"
+)
+
+const (
+	// mostFound is how many of the directory's budgets a search reads, bans first.
+	mostFound = 100
+	// mostRelated is how many further parts of keys a search follows.
+	mostRelated = 8
+	// readsAtOnce lets a store that is far away answer several reads in one round trip.
+	readsAtOnce = 16
+)
+
+// findings is the answer of api/search and api/lookup.
+type findings struct {
+	// Verdict is the gravest of the budgets'. Only a search has it.
+	Verdict *verdict      `json:"verdict,omitzero"`
+	Budgets []budgetState `json:"budgets"`
+	// More is how many budgets a search found and did not read.
+	More int `json:"more,omitzero"`
+	// Skipped says, by policy, why it has no budget to show.
+	Skipped map[string]string `json:"skipped,omitzero"`
+	// Incomplete says why the bans and refusals of other instances may be missing.
+	Incomplete string `json:"incomplete,omitzero"`
+}
+
+// hit is a budget that a search has to read.
+type hit struct {
+	*target
+	// likely has it shown even if nothing is counted there.
+	likely bool
+	// related says that its key has nothing that was typed, but is a part of a key that has.
+	related bool
+}
+
+func (h *Handler) search(r *http.Request) (any, error) {
+	q, err := readQuery(r)
+	if err != nil {
+		return nil, err
+	}
+	terms := splitTerms(q.Search)
+	if len(terms) == 0 {
+		return nil, errors.New(`"search" must have what is known of the caller, such as a user, an address or an API key`)
+	}
+	found := findings{Budgets: []budgetState{}, Skipped: map[string]string{}}
+	hits := h.findHits(r.Context(), terms, &found)
+
+	states, errs := make([]budgetState, len(hits)), make([]error, len(hits))
+	inParallel(len(hits), func(i int) { states[i], errs[i] = h.describe(r.Context(), hits[i].target) })
+	for i, s := range states {
+		s.Related = hits[i].related
+		switch {
+		case errs[i] != nil:
+			found.Skipped[hits[i].policy.Name] = message(errs[i])
+		case hits[i].isWorthShowing(&s, terms):
+			found.Budgets = append(found.Budgets, s)
+		}
+	}
+	slices.SortStableFunc(found.Budgets, func(a, b budgetState) int { return compareGravity(a.Verdict, b.Verdict) })
+	found.Verdict = found.conclude()
+	return found, nil
+}
+
+func (h hit) isWorthShowing(s *budgetState, terms terms) bool {
+	if len(h.Parts) == 0 { // the budget of everyone matters to one caller only while it holds them up
+		return s.Verdict.Status == refused || s.Verdict.Status == waiting || strings.EqualFold(terms[0], "everyone")
+	}
+	return h.likely || s.seen
+}
+
+// findHits lists the budgets that the terms spell out, and those that the directory has for them.
+func (h *Handler) findHits(ctx context.Context, terms terms, found *findings) (hits []hit) {
+	version := h.decider.Version()
+	byAlias := make(map[store.Alias]int)
+	for _, compiled := range version.Plan.Policies {
+		for _, g := range h.guesses(version.Policy(compiled), terms) {
+			byAlias[g.Alias] = len(hits)
+			hits = append(hits, hit{target: g.target, likely: g.likely})
+		}
+	}
+	guessed, typed := len(hits), h.spellings(terms)
+	entries, err := h.findEntries(ctx, typed.fingerprints())
+	found.Incomplete = message(err)
+	unread := make(map[store.Alias]bool)
+	for _, e := range entries {
+		if i, known := byAlias[e.Alias]; known {
+			hits[i].entries, hits[i].likely = append(hits[i].entries, e), true
+			continue
+		}
+		policy := h.policyOf(&e.Subject)
+		switch {
+		case policy == nil:
+		case len(hits)-guessed == mostFound:
+			unread[e.Alias] = true
+		default:
+			t := h.targetOfSubject(policy, revealed(e.Subject, typed))
+			t.entries = []directory.Entry{e}
+			byAlias[e.Alias] = len(hits)
+			hits = append(hits, hit{target: t, likely: true, related: !e.HasAny(typed.fingerprints())})
+		}
+	}
+	found.More = len(unread)
+	return hits
+}
+
+// findEntries also follows the other parts of the keys that it finds. A caller who is
+// banned for one account at one address may be banned for that address alone too.
+func (h *Handler) findEntries(ctx context.Context, typed []directory.Fingerprint) ([]directory.Entry, error) {
+	entries, err := h.find(ctx, typed)
+	var others []directory.Fingerprint
+	for _, e := range entries {
+		for _, part := range e.Parts {
+			if len(others) < mostRelated && !slices.Contains(typed, part.Fingerprint) && !slices.Contains(others, part.Fingerprint) {
+				others = append(others, part.Fingerprint)
+			}
+		}
+	}
+	if len(others) == 0 {
+		return entries, err
+	}
+	related, relatedErr := h.find(ctx, others)
+	related = slices.DeleteFunc(related, func(e directory.Entry) bool { return len(e.Parts) > 1 })
+	return append(entries, related...), cmp.Or(err, relatedErr)
+}
+
+// errFleetUnread stands for the error that a failing store would give, after making the page wait for it.
+var errFleetUnread = errors.New("the store is failing, so this has only what this instance knows")
+
+func (h *Handler) reach() (directory.Reach, error) {
+	if h.decider.StoreStatus().Failing {
+		return directory.ThisInstance, errFleetUnread
+	}
+	return directory.Fleet, nil
+}
+
+func (h *Handler) find(ctx context.Context, fingerprints []directory.Fingerprint) ([]directory.Entry, error) {
+	reach, unread := h.reach()
+	entries, err := h.decider.Directory.Find(ctx, reach, fingerprints)
+	return entries, cmp.Or(unread, err)
+}
+
+// conclude gives the verdict of a search, whose budgets are sorted by gravity.
+func (f *findings) conclude() *verdict {
+	v := verdict{Status: notSeen, Because: "no policy has counted, refused or banned a key that has this in it"}
+	if len(f.Budgets) > 0 && f.Budgets[0].Verdict.Status != notSeen {
+		v = f.Budgets[0].Verdict
+		v.Policy = f.Budgets[0].Policy
+	}
+	if len(f.Skipped) > 0 && v.Status != refused {
+		v = verdict{Status: unknown, Because: "some budgets could not be read"}
+	}
+	return &v
+}
+
+func inParallel(n int, work func(i int)) {
+	var wg sync.WaitGroup
+	places := make(chan struct{}, readsAtOnce)
+	for i := range n {
+		places <- struct{}{}
+		wg.Go(func() {
+			defer func() { <-places }()
+			work(i)
+		})
+	}
+	wg.Wait()
+}
+
+// lookUp is for programs, which know what each value is.
+func (h *Handler) lookUp(r *http.Request) (any, error) {
+	q, err := readQuery(r)
+	if err != nil {
+		return nil, err
+	}
+	if q.Policy == "" && q.Row == "" {
+		return h.lookUpEverywhere(r.Context(), q)
+	}
+	t, err := h.targetOf(q)
+	if err != nil {
+		return nil, err
+	}
+	s, err := h.findAndDescribe(r.Context(), t)
+	return findings{Budgets: []budgetState{s}}, err
+}
+
+func (h *Handler) findAndDescribe(ctx context.Context, t *target) (budgetState, error) {
+	t.entries = nil
+	if len(t.Parts) > 0 {
+		entries, _ := h.find(ctx, []directory.Fingerprint{t.Parts[0].Fingerprint}) // without them, the tier may be unknown
+		t.entries = slices.DeleteFunc(entries, func(e directory.Entry) bool { return e.Alias != t.Alias })
+	}
+	return h.describe(ctx, t)
+}
+
+// lookUpEverywhere gives each policy those of the values that it reads.
+func (h *Handler) lookUpEverywhere(ctx context.Context, q query) (findings, error) {
+	found := findings{Budgets: []budgetState{}, Skipped: map[string]string{}}
+	version, unread := h.decider.Version(), maps.Clone(q.Values)
+	for _, compiled := range version.Plan.Policies {
+		values := pick(q.Values, slices.Concat(compiled.Inputs()))
+		for name := range values {
+			delete(unread, name)
+		}
+		var s budgetState
+		t, err := h.targetOfCaller(version.Policy(compiled), core.Caller{Values: values, LimiterKey: q.LimiterKey})
+		if err == nil {
+			s, err = h.findAndDescribe(ctx, t)
+		}
+		if err != nil {
+			found.Skipped[compiled.Name] = message(err)
+		} else {
+			found.Budgets = append(found.Budgets, s)
+		}
+	}
+	if len(unread) > 0 {
+		return findings{}, fmt.Errorf("no policy reads %s", strings.Join(slices.Sorted(maps.Keys(unread)), " or "))
+	}
+	return found, nil
+}
