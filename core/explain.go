@@ -68,10 +68,8 @@ func (e *Engine) Explain(r Request) Explanation {
 	reader.Begin(&request.Mount{Mount: plan.Mount{Identity: true}, Decider: e.decider}, version, r)
 	why := Explanation{Client: reader.Addr(), Disabled: version.Plan.Disabled, ExemptWhen: reader.ExemptWhen()}
 
-	bindings := reader.Match().Bindings
+	bound := reader.Match()
 	why.Routes = explainRoutes(version.Plan, reader)
-	hasGlobal := slices.ContainsFunc(bindings, func(b *plan.Binding) bool { return b.Route == nil })
-	why.GlobalWaived = !why.ExemptWhen && len(version.Plan.Global) > 0 && !hasGlobal
 
 	var charges request.Charges
 	reader.Charge(&charges)
@@ -79,7 +77,9 @@ func (e *Engine) Explain(r Request) Explanation {
 	if err := reader.Err(); err != nil {
 		why.FailStatus, why.FailDetail = err.Status, err.Detail
 	}
-	for _, b := range bindings {
+	hasGlobal := slices.ContainsFunc(bound.Bindings, func(b *plan.Binding) bool { return b.Route == nil })
+	why.GlobalWaived = !why.ExemptWhen && len(version.Plan.Global) > 0 && !hasGlobal
+	for _, b := range bound.Bindings {
 		i := slices.IndexFunc(why.Policies, func(p PolicyExplanation) bool { return p.Name == b.Policy.Name })
 		if i < 0 {
 			i = len(why.Policies)

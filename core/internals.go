@@ -2,6 +2,7 @@ package core
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/penstock-go/penstock/core/internal/decide"
 	"github.com/penstock-go/penstock/core/internal/link"
@@ -38,8 +39,15 @@ func (*internals) KeyOf(b *Budget) []byte { return b.charge.Key }
 
 func (e *internals) Shared() *sync.Map { return &e.shared }
 
+// Watched is set once Report has anyone to report to.
+func (e *internals) Watched() *atomic.Bool { return &e.watchers.any }
+
 func (e *internals) Report(decision *decide.Decision, charges []decide.Charge, reader *request.Reader) {
 	(*Engine)(e).report(decision, charges, reader, "")
+}
+
+func (e *internals) HasRejectionHooks() bool {
+	return e.options.onRejected != nil || len(e.options.policyHooks) > 0
 }
 
 // RejectionHook returns the program's hook for the requests that a policy refuses, or nil.

@@ -15,9 +15,7 @@ import (
 func From(c echo.Context) *core.Admission { return echokit.From(c) }
 
 var adapter = echokit.New(echokit.Version[echo.Context]{
-	// The key is the response, as programs wrap the context in types of their own.
-	Key:      func(c echo.Context) any { return c.Response() },
-	Writer:   func(c echo.Context) http.ResponseWriter { return c.Response() },
+	Unpack:   unpack,
 	Response: response,
 	OnStatus: onStatus,
 	Routed:   routed,
@@ -27,6 +25,12 @@ func handler(m *mount) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error { return adapter.Serve(m, c, next) }
 	}
+}
+
+// unpack takes the response for the key, as programs wrap the context in types of their own.
+func unpack(c echo.Context) (key any, w http.ResponseWriter, r *http.Request) {
+	response := c.Response()
+	return response, response, c.Request()
 }
 
 func response(c echo.Context) echokit.Response {
@@ -41,10 +45,20 @@ func onStatus(c echo.Context, sent func(status int)) {
 
 // routed returns echo's own reading of a path in which a parameter has taken several segments.
 func routed(c echo.Context) string {
-	if c.Path() != "" {
-		return filledRoute(c)
+	pattern := c.Path()
+	if pattern == "" {
+		return routedAhead(c)
 	}
-	// The middleware is mounted with Pre, ahead of the router.
+	values := c.ParamValues()
+	last := len(values) - 1
+	if last < 0 || !echokit.SwallowsSlash(c.ParamNames()[last], values[last]) {
+		return ""
+	}
+	return echokit.FillPattern(pattern, values, c.Request().URL.RawPath == "")
+}
+
+// routedAhead is routed for a middleware that is mounted with Pre, ahead of the router.
+func routedAhead(c echo.Context) string {
 	e, r := c.Echo(), c.Request()
 	router := e.Routers()[r.Host]
 	if router == nil {
@@ -54,15 +68,8 @@ func routed(c echo.Context) string {
 	defer e.ReleaseContext(trial)
 	trial.Reset(r, nil)
 	router.Find(r.Method, echo.GetPath(r), trial)
-	return filledRoute(trial)
-}
-
-func filledRoute(c echo.Context) string {
-	names, values := c.ParamNames(), c.ParamValues()
-	for i, value := range values {
-		if echokit.SwallowsSlash(names[i], value) {
-			return echokit.FillPattern(c.Path(), values, c.Request().URL.RawPath == "")
-		}
+	if trial.Path() == "" {
+		return ""
 	}
-	return ""
+	return routed(trial)
 }

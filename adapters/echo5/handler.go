@@ -1,7 +1,7 @@
 package echolimit
 
 import (
-	"slices"
+	"net/http"
 
 	"github.com/labstack/echo/v5"
 
@@ -15,9 +15,7 @@ import (
 func From(c *echo.Context) *core.Admission { return echokit.From(c) }
 
 var adapter = echokit.New(echokit.Version[*echo.Context]{
-	// The key is the context, as middleware such as echo.WrapMiddleware replaces the response.
-	Key:      func(c *echo.Context) any { return c },
-	Writer:   (*echo.Context).Response,
+	Unpack:   unpack,
 	Response: response,
 	OnStatus: onStatus,
 	Routed:   routed,
@@ -27,6 +25,11 @@ func handler(m *mount) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c *echo.Context) error { return adapter.Serve(m, c, next) }
 	}
+}
+
+// unpack takes the context for the key, as middleware such as echo.WrapMiddleware replaces the response.
+func unpack(c *echo.Context) (key any, w http.ResponseWriter, r *http.Request) {
+	return c, c.Response(), c.Request()
 }
 
 // response puts an echo.Response on top of a writer that another middleware has set.
@@ -71,7 +74,8 @@ func routed(c *echo.Context) string {
 
 func filledRoute(c *echo.Context) string {
 	params := c.PathValues()
-	if !slices.ContainsFunc(params, func(p echo.PathValue) bool { return echokit.SwallowsSlash(p.Name, p.Value) }) {
+	last := len(params) - 1
+	if last < 0 || !echokit.SwallowsSlash(params[last].Name, params[last].Value) {
 		return ""
 	}
 	values := make([]string, len(params))

@@ -19,6 +19,7 @@ var adapter = fiberkit.Adapter[*fiber.Ctx]{
 	UserContext: (*fiber.Ctx).UserContext,
 	Server:      func(c *fiber.Ctx) *fasthttp.Server { return c.App().Server() },
 	String:      utils.UnsafeString,
+	Bytes:       utils.UnsafeBytes,
 }
 
 func handler(m *mount) fiber.Handler {

@@ -19,6 +19,7 @@ var adapter = fiberkit.Adapter[fiber.Ctx]{
 	UserContext: fiber.Ctx.Context,
 	Server:      func(c fiber.Ctx) *fasthttp.Server { return c.App().Server() },
 	String:      utils.UnsafeString,
+	Bytes:       utils.UnsafeBytes,
 	Normalizes:  true,
 }
 

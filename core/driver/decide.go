@@ -111,17 +111,23 @@ func (x *Exchange) OnReady(f func()) { x.decision.Waiter.OnReady(f) }
 
 // conclude reports a final decision, and makes the reply to it.
 func (x *Exchange) conclude() Outcome {
-	x.mount.engine.Report(&x.decision, x.charges.Current(), &x.reader)
+	if x.mount.watched.Load() {
+		x.mount.engine.Report(&x.decision, x.charges.Current(), &x.reader)
+	}
 	switch x.decision.Outcome {
 	case decide.Granted:
 		x.addQuota()
-		x.admit()
+		if x.mayNeedAdmission() {
+			x.admit()
+		}
 		return Admitted
 	case decide.Refused:
 		x.addQuota()
 		x.reply.Refuse(x.charges.Current(), x.mount.reading.Decider.Clock)
 		x.addCORS()
-		x.runHook()
+		if x.mount.hooked {
+			x.runHook()
+		}
 		return Refused
 	case decide.Unavailable:
 		x.charges.Drop()
@@ -136,7 +142,9 @@ func (x *Exchange) conclude() Outcome {
 }
 
 func (x *Exchange) addQuota() {
-	x.reply.AddQuota(x.reader.Version().Plan.Headers, x.charges.All, x.mount.reading.Decider.Clock)
+	if dialect := x.reader.Version().Plan.Headers; dialect != plan.NoHeaders {
+		x.reply.AddQuota(dialect, x.charges.All, x.mount.reading.Decider.Clock)
+	}
 }
 
 // runHook lets the program change the response to a refused request.

@@ -39,11 +39,13 @@ func (h *Hold) FinishPreflight(status int, allowsOrigin, hasBody bool) {
 	h.Finish(status)
 }
 
+// mayNeedAdmission is false for most requests, which admit would leave as they are.
+func (x *Exchange) mayNeedAdmission() bool {
+	return x.reader.Version().Plan.NeedsHold || x.reader.IsOptions() || x.mount.admission || x.admission != nil
+}
+
 // admit gives a granted request its Admission and its Hold, if it needs either.
 func (x *Exchange) admit() {
-	if !x.reader.Version().Plan.NeedsHold && !x.reader.LooksLikePreflight() && !x.mount.admission && x.admission == nil {
-		return
-	}
 	charges := x.charges.Current()
 	holds := false
 	for i := range charges {

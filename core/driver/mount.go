@@ -8,6 +8,7 @@ package driver
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/internal/decide"
@@ -20,6 +21,8 @@ import (
 type internals interface {
 	AddMount(plan.Mount) (request.Mount, error)
 	Shared() *sync.Map
+	Watched() *atomic.Bool
+	HasRejectionHooks() bool
 	Report(*decide.Decision, []decide.Charge, *request.Reader)
 	RejectionHook(policy string) func(*core.Rejection)
 	NewAdmission(outer *core.Admission, exempt bool, passedOver []string) (*core.Admission, *decide.Hold)
@@ -51,7 +54,11 @@ type Mount struct {
 	engine    internals
 	reading   request.Mount
 	admission bool
-	places    *places
+	// watched says that somebody wants to hear of decisions, and hooked that the engine has rejection hooks.
+	watched *atomic.Bool
+	hooked  bool
+
+	places *places
 	// placed and counted are the mount's own part of the census. The lock of places guards them.
 	placed, counted int
 }
@@ -61,6 +68,7 @@ type Mount struct {
 // reload that would break the mount.
 func NewMount(engine *core.Engine, config MountConfig) (*Mount, error) {
 	m := &Mount{engine: internalsOf(engine), admission: config.Admission}
+	m.watched, m.hooked = m.engine.Watched(), m.engine.HasRejectionHooks()
 	var err error
 	m.reading, err = m.engine.AddMount(plan.Mount{BeforeAuth: config.BeforeAuth, Require: config.Require, Identity: config.Identity})
 	if err != nil {

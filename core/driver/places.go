@@ -27,6 +27,29 @@ type census struct {
 	required map[string]int
 	// anonymous is the part of required whose mounts cannot tell who is calling.
 	anonymous map[string]int
+
+	// overlap is for the latest plan that a request has asked about.
+	overlap *atomic.Pointer[overlap]
+}
+
+// overlap is what the mounts of a census have in common under one plan.
+type overlap struct {
+	plan *plan.Plan
+	// shared says, by a policy's index, that more than one place may charge a request for it.
+	shared        []bool
+	lacksIdentity bool
+}
+
+func (c *census) overlapUnder(p *plan.Plan) *overlap {
+	if known := c.overlap.Load(); known != nil && known.plan == p {
+		return known
+	}
+	o := &overlap{plan: p, shared: make([]bool, len(p.Policies)), lacksIdentity: c.lacksIdentity(p)}
+	for i, policy := range p.Policies {
+		o.shared[i] = c.enforcing(policy) > 1
+	}
+	c.overlap.Store(o)
+	return o
 }
 
 func placesOf(engine internals) *places {
@@ -43,6 +66,7 @@ func (m *Mount) SetPlaces(n int) {
 	defer m.places.mu.Unlock()
 	c := *m.places.census.Load()
 	c.required, c.anonymous = maps.Clone(c.required), maps.Clone(c.anonymous)
+	c.overlap = new(atomic.Pointer[overlap])
 
 	added := n - m.placed
 	c.mounts += max(n, 1) - m.counted

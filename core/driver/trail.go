@@ -26,16 +26,18 @@ func (x *Exchange) NeedsTrail() bool {
 		return true
 	}
 	census := x.mount.places.census.Load()
-	if census.mounts == 1 {
-		return false
-	}
+	return census.mounts > 1 && x.mayMeetAnotherMount(census)
+}
+
+func (x *Exchange) mayMeetAnotherMount(census *census) bool {
+	overlap := census.overlapUnder(x.reader.Version().Plan)
 	charges := x.charges.Current()
 	for i := range charges {
-		if census.enforcing(charges[i].Policy.Policy) > 1 {
+		if overlap.shared[charges[i].Policy.Index] {
 			return true
 		}
 	}
-	return x.mount.reading.Identity && census.lacksIdentity(x.reader.Version().Plan)
+	return x.mount.reading.Identity && overlap.lacksIdentity
 }
 
 // SaveTrail fills in a zero Trail.

@@ -1,8 +1,11 @@
 // Package echokit is what the adapters for echo v4 and v5 share. It imports neither.
+// Programs use one of those adapters, and have no need of this package.
+//
+// An adapter describes its echo in a [Version], makes one [Adapter] of it, and
+// calls [Adapter.Serve] from its middleware.
 package echokit
 
 import (
-	"cmp"
 	"net/http"
 
 	"github.com/penstock-go/penstock/adapters/kit"
@@ -20,15 +23,14 @@ type Context interface {
 
 // Version is what differs between versions of echo. All its fields must be set.
 type Version[C Context] struct {
-	// Key returns a pointer that is the same at every mount which a request passes.
-	Key func(C) any
-	// Writer returns what the context's Response method does.
-	Writer func(C) http.ResponseWriter
-	// Response shows the *echo.Response that handlers write to. It may change what Writer returns.
+	// Unpack returns a pointer that is the same at every mount which a request
+	// passes, and what the context's methods Response and Request do.
+	Unpack func(C) (key any, w http.ResponseWriter, r *http.Request)
+	// Response shows the *echo.Response that handlers write to. It may change the context's writer.
 	Response func(C) Response
 	// OnStatus has sent called when the response's status is about to be written.
 	OnStatus func(c C, sent func(status int))
-	// Routed returns [FillPattern] of the request's route if [SwallowsSlash] holds for a parameter, or else "".
+	// Routed returns [FillPattern] of the request's route if [SwallowsSlash] holds for its last parameter, or else "".
 	Routed func(C) string
 }
 
@@ -48,16 +50,7 @@ type Adapter[C Context] struct {
 
 // New returns the Adapter for a version.
 func New[C Context](version Version[C]) *Adapter[C] {
-	a := &Adapter[C]{version: version}
-	a.exchanges.Routed = func(c C, raw, other string) (string, string) {
-		if other != "" && other == c.Request().URL.RawPath {
-			// A middleware has rewritten Path alone, as RemoveTrailingSlash does before
-			// echo 4.16. The router follows RawPath, so only that may earn an exemption.
-			raw, other = other, raw
-		}
-		return raw, cmp.Or(version.Routed(c), other)
-	}
-	return a
+	return &Adapter[C]{version: version, exchanges: httpkit.Exchanges[C]{Routed: version.Routed}}
 }
 
 const admissionKey = "github.com/penstock-go/penstock/admission"
@@ -72,19 +65,13 @@ func From(c Context) *core.Admission {
 
 // Serve decides a request at a mount, and calls next if it is admitted.
 func (a *Adapter[C]) Serve(m *kit.Mount[C, func(C, *core.Rejection) error], c C, next func(C) error) error {
-	w := a.version.Writer(c)
-	x := a.exchanges.Enter(a.version.Key(c), c, w, c.Request())
+	key, w, r := a.version.Unpack(c)
+	x := a.exchanges.Enter(key, c, w, r)
 	defer x.Leave()
 
 	outcome := m.Decide(&x.Exchange, x)
 	if outcome == driver.Refused && m.Reject != nil {
-		response := a.version.Response(c)
-		*response.Status = x.Status()
-		err := m.Reject(c, x.Reject())
-		if err == nil && !*response.Committed {
-			a.version.Writer(c).WriteHeader(*response.Status)
-		}
-		return err
+		return a.reject(c, m.Reject, x.Reject())
 	}
 	if outcome != driver.Admitted {
 		x.Respond()
@@ -99,6 +86,18 @@ func (a *Adapter[C]) Serve(m *kit.Mount[C, func(C, *core.Rejection) error], c C,
 		return next(c)
 	}
 	return a.nextHolding(c, next, x.Hold())
+}
+
+// reject runs the program's reject handler, with the rejection's status for the default.
+func (a *Adapter[C]) reject(c C, handler func(C, *core.Rejection) error, rejection *core.Rejection) error {
+	response := a.version.Response(c)
+	*response.Status = rejection.Status
+	err := handler(c, rejection)
+	if err == nil && !*response.Committed {
+		_, w, _ := a.version.Unpack(c)
+		w.WriteHeader(*response.Status)
+	}
+	return err
 }
 
 // nextHolding runs the handler, and finishes the hold when its response has ended.

@@ -3,7 +3,7 @@ package echokit
 import "strings"
 
 // SwallowsSlash reports whether a named parameter has taken more than one segment.
-// Echo routes /items/7/8 to /items/:id, with the id "7/8".
+// Echo routes /items/7/8 to /items/:id, with the id "7/8". Only a route's last parameter can.
 func SwallowsSlash(name, value string) bool {
 	return strings.IndexByte(value, '/') >= 0 && name != "*"
 }

@@ -1,4 +1,7 @@
-// Package fiberkit is what the adapters for fiber v2 and v3 share. It imports fasthttp, and neither of them.
+// Package fiberkit is what the adapters for fiber v2 and v3 share. It imports fasthttp,
+// and neither of them. Programs use one of those adapters, and have no need of this package.
+//
+// An adapter describes its fiber in an [Adapter], and calls [Adapter.Serve] from its middleware.
 package fiberkit
 
 import (
@@ -28,8 +31,10 @@ type Adapter[C Context] struct {
 	UserContext func(C) context.Context
 	// Server returns the app's server.
 	Server func(C) *fasthttp.Server
-	// String is fiber's conversion that does not copy. The engine keeps no such string beyond the request.
+	// String and Bytes are fiber's conversions that do not copy. The engine keeps no
+	// such string beyond the request, and nothing writes to such bytes.
 	String func([]byte) string
+	Bytes  func(string) []byte
 	// Normalizes says that Path may have needless escapes and dot segments taken out, as in fiber 3.7.
 	Normalizes bool
 
@@ -59,12 +64,13 @@ func (a *Adapter[C]) Serve(m *kit.Mount[C, func(C, *core.Rejection) error], c C)
 
 	outcome := m.Decide(&x.Exchange, x)
 	ownRejection := outcome == driver.Refused && m.Reject != nil
-	for name, lines := range x.Headers {
+	x.Headers(func(name string, lines []string) bool {
 		// A reject handler chooses its own Content-Type.
 		if !ownRejection || name != fasthttp.HeaderContentType {
-			x.setHeader(name, lines)
+			setHeader(&ctx.Response.Header, name, lines, a.Bytes)
 		}
-	}
+		return true
+	})
 	if outcome != driver.Admitted {
 		ctx.Response.SetStatusCode(x.Status())
 		if ownRejection {
@@ -74,6 +80,10 @@ func (a *Adapter[C]) Serve(m *kit.Mount[C, func(C, *core.Rejection) error], c C)
 		return nil
 	}
 
+	if !x.findable {
+		x.findable = true
+		ctx.SetUserValue(exchangeKey{}, x)
+	}
 	if admission := x.Admission(); admission != nil {
 		ctx.SetUserValue(admissionKey{}, admission)
 	}
@@ -83,36 +93,35 @@ func (a *Adapter[C]) Serve(m *kit.Mount[C, func(C, *core.Rejection) error], c C)
 	return a.nextHolding(c, ctx, x.Hold())
 }
 
-// enter leaves a new exchange among the request's values, where later mounts find it.
 func (a *Adapter[C]) enter(ctx *fasthttp.RequestCtx) *exchange[C] {
 	x, ok := a.idle.Get().(*exchange[C])
 	if !ok {
 		x = &exchange[C]{adapter: a}
 	}
 	x.ctx = ctx
-	ctx.SetUserValue(exchangeKey{}, x)
 	return x
 }
 
 func (a *Adapter[C]) leave(x *exchange[C]) {
-	x.ctx.SetUserValue(exchangeKey{}, nil)
-	x.ctx = nil
+	if x.findable {
+		x.ctx.SetUserValue(exchangeKey{}, nil)
+	}
+	x.ctx, x.findable, x.normalizesNames = nil, false, false
 	x.Reset()
 	a.idle.Put(x)
 }
 
-func (x *exchange[C]) setHeader(name string, lines []string) {
-	header := &x.ctx.Response.Header
-	if name == fasthttp.HeaderContentType {
+// setHeader replaces what a response has under a name, which is in canonical form.
+func setHeader(header *fasthttp.ResponseHeader, name string, lines []string, asBytes func(string) []byte) {
+	switch name {
+	case fasthttp.HeaderContentType:
 		header.SetContentType(lines[0])
 		return
-	}
-	if name == fasthttp.HeaderVary || name == fasthttp.HeaderAccessControlExposeHeaders {
+	case fasthttp.HeaderVary, fasthttp.HeaderAccessControlExposeHeaders:
 		header.Del(name) // the application may have set several lines, and SetCanonical replaces only one
 	}
 	// SetCanonical is quicker than Set, and keeps the name's spelling. It copies what it is given.
-	x.scratch = append(append(x.scratch[:0], name...), lines[0]...)
-	header.SetCanonical(x.scratch[:len(name)], x.scratch[len(name):])
+	header.SetCanonical(asBytes(name), asBytes(lines[0]))
 	for _, line := range lines[1:] {
 		header.Add(name, line)
 	}

@@ -20,9 +20,12 @@ type exchange[C Context] struct {
 	adapter *Adapter[C]
 	ctx     *fasthttp.RequestCtx
 
-	// These buffers serve one call at a time.
-	lines   []string
-	scratch []byte
+	// findable says that the exchange is among the request's values, for later mounts.
+	findable bool
+	// normalizesNames is set once the request's header is known to have its names in canonical form.
+	normalizesNames bool
+	// lines serves one call at a time.
+	lines []string
 }
 
 func (x *exchange[C]) Method() string { return x.Context.Method() }
@@ -61,7 +64,8 @@ func (x *exchange[C]) Header(name string) []string {
 	x.lines = x.lines[:0]
 	// A server can be set to keep names as they were sent. Then PeekAll finds only
 	// one spelling of a name, which shows in that it does not know "host" for Host.
-	if len(header.Peek("host")) > 0 {
+	x.normalizesNames = x.normalizesNames || len(header.Peek("host")) > 0
+	if x.normalizesNames {
 		for _, line := range header.PeekAll(name) {
 			x.lines = append(x.lines, x.adapter.String(line))
 		}

@@ -25,9 +25,10 @@ type Hold struct {
 	// Driver is the engine's hold.
 	Driver *driver.Hold
 
-	// header is the response's. It is kept only for a preflight, or if the status matters.
+	// header is the response's. It is kept only if the status matters.
 	header http.Header
 	// allowsOrigin and hasBody tell whether a preflight was answered as one.
+	isPreflight           bool
 	allowsOrigin, hasBody atomic.Bool
 
 	// awaitsGRPC says that the response is gRPC's, and has had neither a code nor a message yet.
@@ -46,18 +47,21 @@ type Hold struct {
 // Init readies a zero Hold to follow the response that is written to w.
 func (h *Hold) Init(held *driver.Hold, w http.ResponseWriter) {
 	h.Driver = held
-	if held.IsPreflight() || held.NeedsStatus() {
-		h.header = w.Header()
+	if held.NeedsStatus() {
+		h.header, h.isPreflight = w.Header(), held.IsPreflight()
 	}
 }
 
 // Wrote notes that n bytes of the body have been written.
 func (h *Hold) Wrote(n int) {
-	if h.header == nil || n <= 0 {
+	if n <= 0 {
 		return
 	}
-	h.hasBody.Store(true)
-	if h.awaitsGRPC.Swap(false) {
+	if h.isPreflight {
+		h.hasBody.Store(true)
+	}
+	if h.awaitsGRPC.Load() {
+		h.awaitsGRPC.Store(false)
 		h.Driver.Responded(http.StatusOK) // a stream must not keep its reservation open
 	}
 }
@@ -67,7 +71,9 @@ func (h *Hold) noteHeader() {
 	if h.header == nil {
 		return
 	}
-	h.allowsOrigin.Store(h.header.Get(allowOrigin) != "")
+	if h.isPreflight {
+		h.allowsOrigin.Store(h.header.Get(allowOrigin) != "")
+	}
 	if h.status.Load() == http.StatusOK && isGRPC(h.header) {
 		h.awaitsGRPC.Store(true)
 		h.noteGRPCStatus()

@@ -12,34 +12,48 @@ import (
 	"github.com/penstock-go/penstock/adapters/internal/body"
 )
 
+// view has the methods of a [kit.Request] that need nothing but net/http's own values.
+type view struct {
+	request *http.Request // as the latest mount got it
+	writer  http.ResponseWriter
+}
+
 // Method implements [kit.Request].
-func (x *Exchange[C]) Method() string { return x.request.Method }
+func (v *view) Method() string { return v.request.Method }
 
 // Host implements [kit.Request].
-func (x *Exchange[C]) Host() string { return x.request.Host }
+func (v *view) Host() string { return v.request.Host }
 
 // Query implements [kit.Request].
-func (x *Exchange[C]) Query() string { return x.request.URL.RawQuery }
+func (v *view) Query() string { return v.request.URL.RawQuery }
 
 // Peer implements [kit.Request].
-func (x *Exchange[C]) Peer() (netip.Addr, string) { return netip.Addr{}, x.request.RemoteAddr }
+func (v *view) Peer() (netip.Addr, string) { return netip.Addr{}, v.request.RemoteAddr }
 
 // Header implements [kit.Request].
-func (x *Exchange[C]) Header(name string) []string {
+func (v *view) Header(name string) []string {
 	if name == "Host" { // net/http takes it out of the map
-		return []string{x.request.Host}
+		return []string{v.request.Host}
 	}
-	return x.request.Header[name]
+	return v.request.Header[name]
 }
 
 // ResponseHeader implements [driver.ResponseViewer].
-func (x *Exchange[C]) ResponseHeader(name string) []string { return x.writer.Header()[name] }
+func (v *view) ResponseHeader(name string) []string { return v.writer.Header()[name] }
 
 // Path implements [kit.Request].
 func (x *Exchange[C]) Path() (raw, routed string) {
 	raw, routed = pathOf(x.request)
-	if x.owner.Routed != nil {
-		return x.owner.Routed(x.Context, raw, routed)
+	if x.owner.Routed == nil {
+		return raw, routed
+	}
+	if routed != "" && routed == x.request.URL.RawPath {
+		// A middleware has rewritten Path alone, as RemoveTrailingSlash does before
+		// echo 4.16. The router follows RawPath, so only that may earn an exemption.
+		raw, routed = routed, raw
+	}
+	if own := x.owner.Routed(x.Context); own != "" {
+		return raw, own
 	}
 	return raw, routed
 }

@@ -14,9 +14,12 @@ import (
 // So a preflight reserves its cost in a second budget of the same size, which only
 // preflights use, and gets it back if the application answers it as a preflight.
 
+// IsOptions reports whether the request has a preflight's method.
+func (r *Reader) IsOptions() bool { return r.method == http.MethodOptions }
+
 // LooksLikePreflight reports whether the request is what a browser sends ahead of a call to another origin.
 func (r *Reader) LooksLikePreflight() bool {
-	return r.method == http.MethodOptions && r.hasPreflightHeaders()
+	return r.IsOptions() && r.hasPreflightHeaders()
 }
 
 func (r *Reader) hasPreflightHeaders() bool {
