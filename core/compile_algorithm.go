@@ -5,12 +5,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/core/internal/adaptive"
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/internal/calendar"
 	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/problem"
 	"github.com/penstock-go/penstock/core/internal/request"
+	"github.com/penstock-go/penstock/core/store"
 )
 
 // Each Algorithm checks its own numbers here, and turns them into a rule.
@@ -124,4 +126,45 @@ func compileNotify(at problem.Place, p *plan.Policy, percents []int) {
 		}
 	}
 	p.Notify = slices.Compact(slices.Sorted(slices.Values(percents)))
+}
+
+// adaptiveOf returns the settings of an adaptive algorithm, or nil for any other.
+func adaptiveOf(a Algorithm) *Adaptive {
+	switch a := a.(type) {
+	case Concurrency:
+		return a.Adaptive
+	case *Concurrency:
+		return a.Adaptive
+	}
+	return nil
+}
+
+// compileAdaptive needs the policy's tiers to be compiled.
+func compileAdaptive(at problem.Place, p *plan.Policy, source *Policy) {
+	settings := adaptiveOf(source.Algorithm)
+	if settings == nil {
+		return
+	}
+	p.Instance = true
+	if source.Advertise == AdvertiseDefault {
+		p.Horizon = store.NoHorizon // how much the service can take is none of a caller's business
+	}
+	p.Adaptive = &adaptive.Rule{Min: checkNumber(at.In("adaptive.min"), cmp.Or(settings.Min, 1), 1, plan.MaxLimit)}
+	computed := false
+	for _, tier := range p.AllTiers() {
+		p.Adaptive.Max = max(p.Adaptive.Max, tier.Limit.Fixed)
+		computed = computed || tier.Limit.Computed != nil
+	}
+	switch {
+	case computed:
+		at.In("limit").Report("Computed ceiling", "An adaptive policy finds its own limit. Write its limit, and those of its tiers, as plain numbers: they are the most that it may find.")
+	case settings.Min > p.Adaptive.Max:
+		at.In("adaptive.min").Report("Minimum above the limit", "The limit of %d is the ceiling. Lower min, or raise limit.", p.Adaptive.Max)
+	}
+	if source.Scope == Shared {
+		at.In("scope").Report("Shared adaptive limit", "An adaptive limit is found and counted in each instance. Remove scope.")
+	}
+	if p.HasBans() {
+		at.In("ban").Report("Ban on overload", "An adaptive policy refuses when the service is overloaded, which is no caller's fault. Remove ban.")
+	}
 }

@@ -55,8 +55,9 @@ func compilePolicy(at problem.Place, source Policy, cfg *Config) *plan.Policy {
 	compileQueue(at.In("queue"), p, source.Queue)
 	compileBans(at, p, source.Ban)
 	compileTiers(at, p, source.Tiers)
+	compileAdaptive(at, p, &source)
 	checkReject(at.In("reject"), source.Reject)
-	p.Refusal = reply.NewRefusal(p.Name, cfg.Reject.layer(), source.Reject.layer())
+	p.Refusal = reply.NewRefusal(p, cfg.Reject.layer(), source.Reject.layer())
 	return p
 }
 

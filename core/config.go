@@ -130,6 +130,15 @@ type TokenBucket struct {
 // Concurrency lets at most Limit permits be out at once.
 type Concurrency struct {
 	Limit int64
+	// Adaptive, if set, makes Limit a ceiling.
+	Adaptive *Adaptive
+}
+
+// Adaptive has a concurrency limit follow what the service can do, as its latency
+// and throughput show. It is counted in each instance, and refuses with 503.
+type Adaptive struct {
+	// Min is the least that the limit falls to: 1 by default.
+	Min int64
 }
 
 // Queue lets requests wait instead of being refused. Each key has its own.

@@ -45,6 +45,9 @@ type PolicyMetrics struct {
 	// Evictions counts keys that lost their use at max_keys, Overflows requests
 	// counted in an overflow budget, and Bans the bans started.
 	Evictions, Overflows, Bans int64
+	// AdaptiveLimit is an adaptive policy's present limit, and 0 for any other
+	// policy. If it has several keys, it is the lowest of their limits.
+	AdaptiveLimit int64
 }
 
 // TierMetrics counts the requests of one tier, from the call of CountRequests.
@@ -87,7 +90,7 @@ func (e *Engine) Metrics() Metrics {
 		totals := e.decider.Totals(version.Policy(compiled))
 		policy := PolicyMetrics{
 			Name: compiled.Name, PermitsOut: totals.PermitsOut, Waiters: totals.Waiters, Keys: totals.Keys,
-			Evictions: totals.Evictions, Overflows: totals.Overflows, Bans: totals.Bans,
+			Evictions: totals.Evictions, Overflows: totals.Overflows, Bans: totals.Bans, AdaptiveLimit: totals.AdaptiveLimit,
 		}
 		for _, tier := range totals.Tiers {
 			policy.Tiers = append(policy.Tiers, TierMetrics(tier))

@@ -67,4 +67,6 @@ const (
 	QueueTimeout Reason = "queue_timeout"
 	// Closed means that the request would have had to wait, and the engine is closed.
 	Closed Reason = "closed"
+	// Overloaded means that an adaptive policy has no room, nor has its queue.
+	Overloaded Reason = "overloaded"
 )

@@ -79,6 +79,7 @@ func (b *block) decodeAlgorithm(limit int64) (algorithm core.Algorithm, refillFr
 	refill, refillFrom := b.get("refill").refill()
 	calendar := choose(b.get("calendar"), core.Minute, core.Hour, core.Day, core.Week, core.Month)
 	timezone := b.get("timezone").timezone()
+	adaptive := b.decodeAdaptive(name)
 	require := func(attribute, example string) {
 		if misfit && !b.has(attribute) {
 			b.failed[b.fieldOf(attribute)] = true // the misfit's message has named it
@@ -101,7 +102,7 @@ func (b *block) decodeAlgorithm(limit int64) (algorithm core.Algorithm, refillFr
 		require("period", `"10s"`)
 		algorithm = core.TokenBucket{Limit: limit, Refill: refill, Period: period}
 	case concurrency:
-		algorithm = core.Concurrency{Limit: limit}
+		algorithm = core.Concurrency{Limit: limit, Adaptive: adaptive}
 	}
 	return algorithm, refillFrom
 }
@@ -152,6 +153,17 @@ func (b *block) decodeQueue() core.Queue {
 		Weight:   b.get("weight").expression(number),
 		Priority: b.get("priority").expression(number),
 	}
+}
+
+func (b *block) decodeAdaptive(algorithm string) *core.Adaptive {
+	inner := b.one("adaptive")
+	if inner == nil {
+		return nil
+	}
+	if algorithm != "" && algorithm != concurrency {
+		b.fail("adaptive", inner.at, "Block of another algorithm", `Only a limit on the requests that run at once can adapt. Write algorithm = "concurrency", or remove adaptive.`)
+	}
+	return &core.Adaptive{Min: inner.get("min").count()}
 }
 
 func (b *block) decodeTier() core.Tier {

@@ -28,12 +28,13 @@ var schemas = map[string]schema{
 			"count_status", "reserve", "ban", "advertise", "mode", "before_auth", "scope", "on_store_error", "max_keys", "preflights", "previously",
 			"anchor", "overage", "notify",
 		},
-		[]string{"queue", "tier", "reject"},
+		[]string{"queue", "adaptive", "tier", "reject"},
 	},
-	"route":  {"in a route", []string{"policies", "exempt", "inherit", "cost", "max_body"}, nil},
-	"tier":   {"in a tier", []string{"when", "limit", "refill", "overage", "exempt"}, nil},
-	"queue":  {"in a queue block", []string{"limit", "order", "timeout", "share_by", "weight", "priority"}, nil},
-	"reject": {"in a reject block", []string{"status", "content_type", "body", "headers"}, nil},
+	"route":    {"in a route", []string{"policies", "exempt", "inherit", "cost", "max_body"}, nil},
+	"tier":     {"in a tier", []string{"when", "limit", "refill", "overage", "exempt"}, nil},
+	"adaptive": {"in an adaptive block", []string{"min"}, nil},
+	"queue":    {"in a queue block", []string{"limit", "order", "timeout", "share_by", "weight", "priority"}, nil},
+	"reject":   {"in a reject block", []string{"status", "content_type", "body", "headers"}, nil},
 }
 
 // labels has an example for each block that takes one.

@@ -57,6 +57,7 @@ func Register(engine *core.Engine, provider metric.MeterProvider, attributes ...
 type instruments struct {
 	requests, permits, waiters, keys, evictions, overflows, bans     metric.Int64Observable
 	storeErrors, storeFailing, reloads, lastReloadOK, lastReloadTime metric.Int64Observable
+	adaptiveLimit                                                    metric.Int64Observable
 	queueWait, storeCall                                             metric.Float64Histogram
 
 	common metric.MeasurementOption
@@ -69,13 +70,14 @@ func newInstruments(b *builder, attributes []attribute.KeyValue) *instruments {
 		return []metric.RecordOption{metric.WithAttributes(append([]attribute.KeyValue{resultKey.String(result)}, attributes...)...)}
 	}
 	return &instruments{
-		requests:  b.counter("penstock.requests", "{request}", "Requests, as each policy saw them."),
-		permits:   b.level("penstock.permit.count", "{permit}", "Concurrency permits that this process holds."),
-		waiters:   b.level("penstock.queue.size", "{request}", "Requests that wait in the policy's queues."),
-		keys:      b.level("penstock.key.count", "{key}", "Keys held in this process."),
-		evictions: b.counter("penstock.key.evictions", "{key}", "Keys that lost their use because max_keys was reached."),
-		overflows: b.counter("penstock.overflow.requests", "{request}", "Requests counted in an overflow budget, as no key could be evicted."),
-		bans:      b.counter("penstock.bans", "{ban}", "Bans started."),
+		requests:      b.counter("penstock.requests", "{request}", "Requests, as each policy saw them."),
+		permits:       b.level("penstock.permit.count", "{permit}", "Concurrency permits that this process holds."),
+		waiters:       b.level("penstock.queue.size", "{request}", "Requests that wait in the policy's queues."),
+		adaptiveLimit: b.level("penstock.adaptive.limit", "{permit}", "The present limit of an adaptive policy in this process."),
+		keys:          b.level("penstock.key.count", "{key}", "Keys held in this process."),
+		evictions:     b.counter("penstock.key.evictions", "{key}", "Keys that lost their use because max_keys was reached."),
+		overflows:     b.counter("penstock.overflow.requests", "{request}", "Requests counted in an overflow budget, as no key could be evicted."),
+		bans:          b.counter("penstock.bans", "{ban}", "Bans started."),
 		queueWait: b.seconds("penstock.queue.wait.duration", "Time that requests spent in queues, whatever became of them.",
 			.005, .025, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300),
 
@@ -121,6 +123,9 @@ func (in *instruments) observe(o metric.Observer, m core.Metrics) {
 		}
 		put(in.permits, p.PermitsOut, policy)
 		put(in.waiters, p.Waiters, policy)
+		if p.AdaptiveLimit > 0 {
+			put(in.adaptiveLimit, p.AdaptiveLimit, policy)
+		}
 		put(in.keys, p.Keys, policy)
 		put(in.evictions, p.Evictions, policy)
 		put(in.overflows, p.Overflows, policy)

@@ -17,12 +17,13 @@ import (
 var (
 	requests = describe("requests_total", "Requests, as each policy saw them.", "policy", "tier", "result")
 
-	permits   = describe("permits_in_use", "Concurrency permits that this process holds.", "policy")
-	waiters   = describe("queue_waiters", "Requests that wait in the policy's queues.", "policy")
-	keys      = describe("keys", "Keys held in this process.", "policy")
-	evictions = describe("key_evictions_total", "Keys that lost their use because max_keys was reached.", "policy")
-	overflows = describe("overflow_requests_total", "Requests counted in an overflow budget, as no key could be evicted.", "policy")
-	bans      = describe("bans_total", "Bans started.", "policy")
+	permits       = describe("permits_in_use", "Concurrency permits that this process holds.", "policy")
+	waiters       = describe("queue_waiters", "Requests that wait in the policy's queues.", "policy")
+	adaptiveLimit = describe("adaptive_limit", "The present limit of an adaptive policy in this process.", "policy")
+	keys          = describe("keys", "Keys held in this process.", "policy")
+	evictions     = describe("key_evictions_total", "Keys that lost their use because max_keys was reached.", "policy")
+	overflows     = describe("overflow_requests_total", "Requests counted in an overflow budget, as no key could be evicted.", "policy")
+	bans          = describe("bans_total", "Bans started.", "policy")
 
 	storeErrors  = describe("store_errors_total", "Calls of the store that failed.")
 	storeFailing = describe("store_failing", "1 if the latest call of the store failed, so that on_store_error is in force.")
@@ -73,7 +74,7 @@ func New(engine *core.Engine) prometheus.Collector {
 
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		requests, permits, waiters, keys, evictions, overflows, bans,
+		requests, permits, waiters, adaptiveLimit, keys, evictions, overflows, bans,
 		storeErrors, storeFailing, reloads, lastReloadOK, lastReloadTime,
 	} {
 		out <- desc
@@ -116,6 +117,9 @@ func (s scrape) policy(p core.PolicyMetrics) {
 	}
 	s.gauge(permits, p.PermitsOut, p.Name)
 	s.gauge(waiters, p.Waiters, p.Name)
+	if p.AdaptiveLimit > 0 {
+		s.gauge(adaptiveLimit, p.AdaptiveLimit, p.Name)
+	}
 	s.gauge(keys, p.Keys, p.Name)
 	s.counter(evictions, p.Evictions, p.Name)
 	s.counter(overflows, p.Overflows, p.Name)

@@ -85,7 +85,7 @@ func about(c *call, otherwise string, got func(*call) string) string {
 
 const notCounted = "a request that the policy did not count"
 
-var reasons = []string{string(core.LimitReached), string(core.NeverFits), string(core.Banned), string(core.QueueFull), string(core.QueueTimeout)}
+var reasons = []string{string(core.LimitReached), string(core.NeverFits), string(core.Banned), string(core.QueueFull), string(core.QueueTimeout), string(core.Overloaded)}
 
 func (l *loader) expect(e hcl.Expression, s *step) {
 	add := func(e hcl.Expression, name, want string, got func(*tally) string) {

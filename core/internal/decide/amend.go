@@ -16,6 +16,8 @@ type amendment struct {
 	verb store.Verb
 	// actual is the cost that a Settle corrects the charge to, or the duration of a Block.
 	actual int64
+	// failed says that the request of a Settle got an error, or no answer.
+	failed bool
 	// mayBan lets a Settle start a ban.
 	mayBan bool
 	// again says that an earlier Settle has ended the reservation already.
@@ -49,7 +51,7 @@ func (d *Decider) GiveBack(charges []Charge) {
 		c := &charges[i]
 		c.billable = false
 		if c.taken {
-			refunds = append(refunds, amendment{Charge: *c, verb: store.Settle})
+			refunds = append(refunds, amendment{Charge: *c, verb: store.Settle, failed: true})
 			c.taken = false
 		}
 	}
@@ -134,6 +136,9 @@ func (d *Decider) amended(m *amendment, answer *store.Result) {
 	policy := m.Policy
 	if m.verb == store.Settle && !policy.CountsOverTime() {
 		policy.totals.permitsOut.Add(-m.Cost)
+		if m.measurement != nil {
+			d.completeMeasurement(&m.Charge, m.failed)
+		}
 		if m.hasTenant() {
 			place := m.queuePlace()
 			d.room.Released(&place, m.at)

@@ -56,6 +56,8 @@ type Charge struct {
 	ownWait, wait    int64
 	resetIn, banLeft int64
 	receipt          store.Receipt
+	// measurement is set by an adaptive policy's grant.
+	measurement *measurement
 }
 
 // place is where a charge is counted.
@@ -79,10 +81,11 @@ const (
 	QueueFull
 	QueueTimeout
 	Closed
+	Overloaded
 )
 
 func (r Reason) String() string {
-	return [...]string{"", "limit_reached", "never_fits", "banned", "queue_full", "queue_timeout", "closed"}[r]
+	return [...]string{"", "limit_reached", "never_fits", "banned", "queue_full", "queue_timeout", "closed", "overloaded"}[r]
 }
 
 // unknownWait is the wait that a refusal names where room comes when another request ends.
@@ -108,7 +111,10 @@ func (c *Charge) Unsettled() bool { return c.taken || c.billable }
 func (c *Charge) ceiling() int64 { return c.Limit + c.Tier.Rule.Overage }
 
 // Shortfall is why a charge cannot be granted, queues aside.
-func (c *Charge) Shortfall() Reason {
+func (c *Charge) Shortfall() Reason { return c.reasonFor(c.lack()) }
+
+// lack is Shortfall before an adaptive policy has put it in its own words.
+func (c *Charge) lack() Reason {
 	switch {
 	case c.Cost > c.ceiling():
 		return NeverFits

@@ -25,6 +25,8 @@ type counters struct {
 	name    string
 	table   *keytable.Table
 	gate    queue.Gate
+	// services stays empty unless the policy is adaptive.
+	services services
 	// salt tells these budgets from those of other policies among the sightings.
 	salt   uint64
 	listed perSecond

@@ -151,5 +151,8 @@ func (d *Decider) ask(ctx context.Context, charges []Charge, a *attempt) (blocke
 			blocked = blocked || c.blocked
 		}
 	}
+	if d.adjusts.Load() {
+		d.measure(charges)
+	}
 	return blocked, nil
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/penstock-go/penstock/core/store"
 )
 
+// firstErrorStatus is where the statuses of errors begin, the client's as well as the server's.
+const firstErrorStatus = 400
+
 // Hold is what an admitted request has yet to release or settle. It also keeps
 // the charges that its handler may ask about. It is safe for concurrent use, and
 // refers to nothing that the next request uses again.
@@ -43,7 +46,7 @@ func (h *Hold) Init(d *Decider) { h.decider, h.held = d, h.first[:0] }
 func (h *Hold) Keep(c *Charge) {
 	h.held = append(h.held, held{Charge: *c})
 	h.held[len(h.held)-1].Key = slices.Clone(c.Key)
-	h.needsStatus = h.needsStatus || (c.Unsettled() && (c.Policy.CountStatus != nil || c.Preflight))
+	h.needsStatus = h.needsStatus || (c.Unsettled() && (c.Policy.CountStatus != nil || c.Preflight || c.isAdaptive()))
 	h.isPreflight = h.isPreflight || (c.taken && c.Preflight)
 }
 
@@ -155,6 +158,7 @@ func (c *held) realCost(status int) int64 {
 func (c *held) settlement(status int) amendment {
 	counted := (c.Policy.CountStatus != nil || c.Preflight) && status != 0 && c.counts(status)
 	m := amendment{Charge: c.Charge, verb: store.Settle, actual: c.realCost(status), mayBan: counted}
+	m.failed = status == 0 || status >= firstErrorStatus
 	m.billable = c.billable && c.counts(status)
 	return m
 }

@@ -21,7 +21,7 @@ func (c *Charge) queuePlace() queue.Place {
 	place := queue.Place{
 		Gate: &policy.counters.gate, Hash: c.Hash, Cost: c.Cost,
 		Limit: policy.Queue.Limit, NewestFirst: policy.Queue.NewestFirst, Concurrency: !policy.CountsOverTime(),
-		Class: queue.Class{Tier: c.Tier.Name, Limit: c.Limit, Refill: c.Tier.Rule.Refill},
+		Class: queue.Class{Tier: c.Tier.Name, Limit: c.ceiling(), Refill: c.Tier.Rule.Refill},
 	}
 	if c.Tier.Limit.Computed != nil {
 		place.Class.Computed = c.Limit
@@ -70,7 +70,7 @@ func (a *attempt) behind(i int) bool { return a.standings != nil && a.standings[
 // of the waiters ahead. They are then only waiting for the store to answer them.
 func (a *attempt) roomForAll(charges []Charge) bool {
 	for i := range charges {
-		if c := &charges[i]; a.behind(i) && c.Used+a.standings[i].Permits+c.Cost > c.Limit {
+		if c := &charges[i]; a.behind(i) && c.Used+a.standings[i].Permits+c.Cost > c.ceiling() {
 			return false
 		}
 	}
@@ -90,7 +90,7 @@ func (a *attempt) chooseLine(charges []Charge) bool {
 	if a.turn != nil && charges[a.waiter.line].blocked {
 		// It stays where it is. By the time that policy has room, the others may have too.
 		a.line = a.waiter.line
-		charges[a.line].Reason = a.whyNotStay(charges, a.line)
+		charges[a.line].Reason = charges[a.line].reasonFor(a.whyNotStay(charges, a.line))
 		return charges[a.line].Reason == NotRefused
 	}
 	a.line = -1
@@ -100,7 +100,7 @@ func (a *attempt) chooseLine(charges []Charge) bool {
 		if !c.blocked {
 			continue
 		}
-		c.Reason = a.whyNotJoin(charges, i)
+		c.Reason = c.reasonFor(a.whyNotJoin(charges, i))
 		refused = refused || c.Reason != NotRefused
 		if a.line < 0 || c.waitsLonger(&charges[a.line]) {
 			a.line = i
@@ -121,7 +121,7 @@ func (c *Charge) mayWait() bool { return c.hasQueue() || c.undecided }
 // whyNotJoin is why the blocked charge at index i cannot join its policy's line, or NotRefused.
 func (a *attempt) whyNotJoin(charges []Charge, i int) Reason {
 	c := &charges[i]
-	if reason := c.Shortfall(); reason != LimitReached || !a.mayQueue || !c.mayWait() {
+	if reason := c.lack(); reason != LimitReached || !a.mayQueue || !c.mayWait() {
 		return reason
 	}
 	tooLarge := c.hasQueue() && c.Cost > c.Policy.Queue.Limit
@@ -134,7 +134,7 @@ func (a *attempt) whyNotJoin(charges []Charge, i int) Reason {
 // whyNotStay is why waiting is of no use to the blocked charge at index i, or NotRefused.
 func (a *attempt) whyNotStay(charges []Charge, i int) Reason {
 	c := &charges[i]
-	switch reason := c.Shortfall(); {
+	switch reason := c.lack(); {
 	case reason != LimitReached:
 		return reason
 	case c.undecided:

@@ -137,6 +137,10 @@ func (c *Charge) overrideID() (id override.ID) {
 
 // adjust gives a charge its budget's override as of now, and readies memory for the charge's rule.
 func (d *Decider) adjust(c *Charge, now int64) {
+	if c.isAdaptive() {
+		c.Limit = c.Tier.Limit.Fixed // the ceiling, which an earlier attempt may have lowered
+		defer c.lowerLimit()
+	}
 	if !c.overflow {
 		c.dropOverride()
 		if set := d.overridesOf(c); !set.Empty() {

@@ -81,6 +81,7 @@ type Totals struct {
 	Tiers                      []TierTotals
 	PermitsOut, Waiters, Keys  int64
 	Evictions, Overflows, Bans int64
+	AdaptiveLimit              int64
 }
 
 // TierTotals counts the requests of one tier by their Result.
@@ -98,6 +99,8 @@ func (d *Decider) Totals(p *Policy) Totals {
 		Evictions:  p.counters.table.Evictions(),
 		Overflows:  p.totals.overflows.Load(),
 		Bans:       p.totals.bans.Load(),
+
+		AdaptiveLimit: p.adaptiveLimit(),
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.totals.tallies)) {
 		t.Tiers = append(t.Tiers, TierTotals{name, p.totals.tallies[name].sum()})

@@ -107,6 +107,9 @@ func (d *Decider) Install(p *plan.Plan) (replaced []Replacement) {
 		if compiled.Varies() {
 			d.adjusts.Store(true)
 		}
+		if compiled.Adaptive != nil {
+			d.adjusts.Store(true)
+		}
 		for _, tier := range compiled.AllTiers() {
 			policy.tallies = append(policy.tallies, policy.totals.tally(tier.Name))
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/core/internal/adaptive"
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/internal/queue"
 	"github.com/penstock-go/penstock/core/store"
@@ -65,6 +66,8 @@ func (c *Charge) retryAt() int64 {
 		wait = max(c.ownWait, 1)
 	}
 	switch {
+	case c.isAdaptive():
+		wait = min(wait, adaptive.ScoutPause)
 	case !c.Policy.InStore || !c.awaitsRelease():
 	case c.watched:
 		wait = min(wait, watchedPoll)
@@ -176,7 +179,8 @@ func (w *Waiter) refuse(end queue.End) {
 	if !c.blocked {
 		c.block(0)
 	}
-	c.Reason = [...]Reason{queue.Full: QueueFull, queue.TimedOut: QueueTimeout, queue.Closed: Closed}[end]
+	cause := [...]Reason{queue.Full: QueueFull, queue.TimedOut: QueueTimeout, queue.Closed: Closed}[end]
+	c.Reason = c.reasonFor(cause)
 	w.decider.startPostponedBans(context.Background(), w.charges, &a)
 }
 

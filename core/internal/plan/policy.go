@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/penstock-go/penstock/core/internal/adaptive"
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/problem"
@@ -35,9 +36,11 @@ type Policy struct {
 	// Unreserved says that a response counts only once it is there.
 	Unreserved bool
 	// Notify has the percentages of the limit that are thresholds, in rising order.
-	Notify  []int
-	Queue   Queue
-	MaxKeys int64
+	Notify []int
+	// Adaptive is nil unless the limits are only ceilings.
+	Adaptive *adaptive.Rule
+	Queue    Queue
+	MaxKeys  int64
 
 	// CountsPreflights says that a CORS preflight is charged like any request.
 	CountsPreflights bool
@@ -102,6 +105,8 @@ const (
 
 // Refusal is the response to the requests that a policy refuses.
 type Refusal struct {
+	// Overload says that the refusal is about the service, and not about the caller.
+	Overload    bool
 	Status      int
 	ContentType string
 	Body        []byte

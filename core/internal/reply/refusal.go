@@ -5,12 +5,14 @@ import (
 	"net/http"
 
 	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/timeline"
 )
 
 const (
-	problemJSON   = "application/problem+json"
-	quotaExceeded = "https://iana.org/assignments/http-problem-types#quota-exceeded"
+	problemJSON     = "application/problem+json"
+	quotaExceeded   = "https://iana.org/assignments/http-problem-types#quota-exceeded"
+	reducedCapacity = "https://iana.org/assignments/http-problem-types#temporary-reduced-capacity"
 
 	// StatusClientClosed is nginx's code for a client that left. Only logs will see it.
 	StatusClientClosed = 499
@@ -22,7 +24,7 @@ func (r *Reply) Refuse(charges []decide.Charge, clock *timeline.Timeline) {
 	wait, possible := decide.RetryAfter(charges)
 	body := refusal.Body
 	if !refusal.Custom && (!possible || severalRefuse(charges)) {
-		body = refusalBody(refusal.Status, decide.Refusing(charges), possible)
+		body = refusalBody(refusal, decide.Refusing(charges), possible)
 	}
 	r.respond(refusal.Status, refusal.ContentType, body)
 	if possible {
@@ -79,10 +81,14 @@ func (p problemDetails) json() []byte {
 	return body
 }
 
-func refusalBody(status int, policies []string, possible bool) []byte {
+func refusalBody(refusal *plan.Refusal, policies []string, possible bool) []byte {
+	if refusal.Overload && possible {
+		const detail = "The service is overloaded. Try again after the seconds given in Retry-After."
+		return problemDetails{reducedCapacity, "Service Unavailable", refusal.Status, detail, policies, "overloaded"}.json()
+	}
 	detail := "Too many requests. Try again after the seconds given in Retry-After."
 	if !possible {
 		detail = "This request is over the whole limit, so trying again will not help."
 	}
-	return problemDetails{quotaExceeded, "Too Many Requests", status, detail, policies, "rate_limit_exceeded"}.json()
+	return problemDetails{quotaExceeded, "Too Many Requests", refusal.Status, detail, policies, "rate_limit_exceeded"}.json()
 }

@@ -71,11 +71,14 @@ func isOneLine(text string) bool {
 	return !strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' })
 }
 
-// NewRefusal makes a policy's response at load. Each layer overrides the parts that it sets.
-func NewRefusal(policy string, layers ...Reject) plan.Refusal {
-	refusal := plan.Refusal{Status: http.StatusTooManyRequests, ContentType: problemJSON}
+// NewRefusal makes a policy's response at load. The policy's own reject overrides the parts of the general one that it sets.
+func NewRefusal(policy *plan.Policy, general, own Reject) plan.Refusal {
+	refusal := plan.Refusal{Status: http.StatusTooManyRequests, ContentType: problemJSON, Overload: policy.Adaptive != nil}
+	if refusal.Overload {
+		general.Status = http.StatusServiceUnavailable
+	}
 	headers := make(map[string]*expr.Node)
-	for _, layer := range layers {
+	for _, layer := range []Reject{general, own} {
 		if layer.Status != 0 {
 			refusal.Status = layer.Status
 		}
@@ -94,7 +97,7 @@ func NewRefusal(policy string, layers ...Reject) plan.Refusal {
 		refusal.Headers = append(refusal.Headers, plan.Header{Name: name, Value: headers[name]})
 	}
 	if !refusal.Custom {
-		refusal.Body = refusalBody(refusal.Status, []string{policy}, true)
+		refusal.Body = refusalBody(&refusal, []string{policy.Name}, true)
 	}
 	return refusal
 }

@@ -1,0 +1,141 @@
+package adaptive
+
+import "math"
+
+// This file moves the limit between probes. Each step waits until what calls for
+// it stands out from the noise, so a large error is mended soon and a small one late.
+
+// steer judges a window, together with those before it under the same limit.
+func (r Rule) steer(s *State, w window, now int64) {
+	switch {
+	case s.pilesUp(w):
+		// The answers are of requests from before the pile, so their count is the better measure.
+		w.crowds = w.answers / w.span * w.latencies
+		r.relieve(s, w.sample, now)
+	case s.isSlow(s.steady):
+		r.relieve(s, s.steady, now)
+	case s.isSlow(w.sample):
+		r.relieve(s, w.sample, now)
+	case s.isBetterBaseline(now):
+		s.baseline, s.capacity, s.firstUntil = s.steady, 0, 0
+	case w.turnedAway > 0:
+		r.fit(s, now)
+	}
+}
+
+// pilesUp reports whether requests are coming in far faster than they are answered.
+// That shows sooner than the latency which it will cause.
+func (s *State) pilesUp(w window) bool {
+	const growth, backlogRise, leastRise = 1.3, 3, 1.4
+	timeToClear := w.backlog * w.span / w.answers
+	return w.turnedAway == 0 && s.working() > growth*w.backlog && s.rise(w.sample) > leastRise &&
+		timeToClear > backlogRise*s.baseline.latency()*max(s.spread(), 1)
+}
+
+// isSlow reports whether a sample's requests took over twice the baseline, and were too many for its throughput.
+func (s *State) isSlow(m sample) bool {
+	spread := min(s.spread(), 1.5) // the geometric mean varies no more than this
+	if s.steady.pressed() {
+		spread = 2 * s.spread() // the limit bounds the harm, so there is time to be sure
+	}
+	noise := math.Sqrt(spread/m.answers + spread/s.baseline.answers)
+	return s.rise(m) > 2*(1+2*noise) && m.crowd() > max(s.limitFor(m.throughput()), 2)
+}
+
+// relieve acts on a sample that shows the service to be slow.
+func (r Rule) relieve(s *State, m sample, now int64) {
+	known := s.limitFor(s.capacity)
+	if s.capacity > 0 && s.steady.pressed() && s.limit > 1.2*known {
+		r.set(s, known, now) // the limit has grown on a false hope
+		return
+	}
+	s.probe.drain = drain{from: now, floor: s.working() / 2, open: true}
+	r.startProbe(s, m, forSlowness, now)
+}
+
+// settled reports whether the limit has stood long enough for its slow requests to have been answered.
+func (s *State) settled(now int64) bool {
+	return float64(now-s.warmAt) > 3*max(s.pace(), s.steady.pace())
+}
+
+// isBetterBaseline reports whether the steady answers are clearly quicker than the
+// baseline, or are many more of the same kind. Only a probe can raise the baseline by much.
+func (s *State) isBetterBaseline(now int64) bool {
+	m, baseline := s.steady, s.baseline
+	noise := math.Hypot(s.noise(m), s.noise(baseline))
+	quicker := m.answers > 2*windowAnswers && m.latency()*(1.1+2*noise) < baseline.latency()
+	surer := baseline.answers < 100*s.spread() && m.answers > 2*baseline.answers && s.rise(m) < 1+3*noise
+	return s.settled(now) && (quicker || (surer && m.turnedAway == 0))
+}
+
+// fit brings a limit that turns requests away to where the steady answers say that it belongs.
+func (r Rule) fit(s *State, now int64) {
+	s.lookForThrashing()
+	m := s.steady
+	limit := float64(r.Limit(s)) - s.rounds.streams()
+	throughput := limit / m.latency() // with every permit in use
+	want := s.limitFor(throughput)
+	if !m.pressed() {
+		// The few that are turned away came in bursts, which a short queue can take.
+		want = max(want, 1.6*throughput*s.baseline.latency())
+	}
+	doubt := s.doubt(limit)
+
+	// Answers far below the baseline mean quicker work, which is no reason for more of it at once.
+	quicker := m.typical() < 0.6*s.baseline.typical()
+	mayGrow := r.Limit(s) < r.Max && !quicker && float64(now-s.warmAt) > s.pace()
+	if mayGrow && want > max(limit*doubt, s.limit) {
+		step := max(1.3*limit, s.limitFor(limit/s.baseline.latency()))
+		r.set(s, min(want, step), now)
+		return
+	}
+	if !s.settled(now) || !m.pressed() || m.answers < 50*s.spread() {
+		return
+	}
+	switch {
+	case math.Abs(math.Log(m.throughput()/s.capacity)) > 0.2+2*s.noise(m):
+		r.startProbe(s, m, forChange, now)
+	case s.probeIsDue():
+		r.startProbe(s, m, forRoutine, now)
+	case want < min(limit/doubt, s.limit):
+		r.set(s, want, now)
+	}
+}
+
+// doubt is the factor by which a limit must seem wrong before it is moved. One
+// that gets the known capacity out of the service is given more credit.
+func (s *State) doubt(limit float64) float64 {
+	standardErrors := 1.2
+	if limit > 1.1*s.capacity*s.baseline.latency() && s.steady.throughput() < 1.4*s.capacity {
+		standardErrors = 3
+	}
+	return 1.03 + standardErrors*s.noise(s.steady)
+}
+
+// drain counts the answers while a crowded service works off the first half of
+// its backlog. That is its throughput when it is crowded.
+type drain struct {
+	open           bool
+	from, until    int64
+	floor, answers float64
+}
+
+func (d *drain) answer(working float64, now int64) {
+	if d.open {
+		d.answers++
+		d.until, d.open = now, working > d.floor
+	}
+}
+
+// lookForThrashing compares the steady throughput with that of the last drain, once.
+func (s *State) lookForThrashing() {
+	d, m := &s.probe.drain, s.steady
+	if d.answers < windowAnswers || m.answers < 100*s.spread() || m.crowd() >= d.floor {
+		return
+	}
+	crowded := d.answers / float64(d.until-d.from)
+	s.thrashes = s.thrashes || m.throughput() > crowded*(1.15+2*math.Sqrt(s.spread()/d.answers))
+	if m.answers > 150*s.spread() {
+		*d = drain{}
+	}
+}
