@@ -148,16 +148,6 @@ func expectOneChargeForACutReply(t *testing.T, client redis.UniversalClient, lin
 	expect(t, "use after a cut settlement", used(t, client, hourly, "ann"), 12)
 }
 
-func TestFailover(t *testing.T) {
-	t.Parallel()
-	set := redistest.StartSentinel(t)
-	s := New(set.Client(), "test", WithTimeout(time.Second))
-	before, replica := insist(t, s, take(hourly, "ann", 1000)).Used, set.Replica.Client()
-	redistest.Eventually(t, "the replica has the key", func() bool { return replica.DBSize(t.Context()).Val() > 0 })
-	set.Primary.Kill()
-	expect(t, "use on the new primary", insist(t, s, take(hourly, "ann", 1000)).Used, before+1)
-}
-
 func TestFullMemory(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)

@@ -178,7 +178,7 @@ func TestDocumentedPermissionsSuffice(t *testing.T) {
 	rules := regexp.MustCompile(`(?m)^ACL SETUSER (.*)$`).FindSubmatch(docs)
 	expect(t, "the docs have an ACL", rules != nil, true)
 	server := redistest.Start(t, "user "+string(rules[1]))
-	client, err := Connect("redis://shop:PASSWORD@" + server.Addr)
+	client, err := Connect("redis://shop:PASSWORD@" + server.Addr + "/1")
 	must(t, err)
 	defer client.Close()
 	for seed := range uint64(20) {

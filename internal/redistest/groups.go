@@ -39,6 +39,29 @@ func StartCluster(t testing.TB) *Cluster {
 	return c
 }
 
+// AddReplica gives one of the nodes a replica, and waits until that follows it and every node knows.
+func (c *Cluster) AddReplica(node int) *Server {
+	primary, ctx := c.Nodes[node], context.Background()
+	t := primary.t
+	t.Helper()
+	primary.Do("config", "set", "repl-diskless-sync-delay", 0)
+	replica := Start(t, "cluster-enabled yes", "cluster-node-timeout 60000")
+	host, port, _ := net.SplitHostPort(replica.Addr)
+	client, id := replica.Client(), primary.Do("cluster", "myid").Val().(string)
+	for _, other := range c.Nodes {
+		other.Do("cluster", "meet", host, port, client.ConfigGet(ctx, "cluster-port").Val()["cluster-port"])
+	}
+	Eventually(t, "the replica knows its primary", func() bool { return client.ClusterReplicate(ctx, id).Err() == nil })
+	Eventually(t, "the replica follows", func() bool {
+		return strings.Contains(client.Info(ctx, "replication").Val(), "master_link_status:up")
+	})
+	for _, other := range c.Nodes {
+		watcher := other.Client()
+		Eventually(t, "the cluster knows the replica", func() bool { return len(watcher.ClusterSlaves(ctx, id).Val()) == 1 })
+	}
+	return replica
+}
+
 // URL is the Cluster's address as redisstore.Connect takes it.
 func (c *Cluster) URL() string {
 	return c.Nodes[0].URL() + "?addr=" + c.Nodes[1].Addr + "&addr=" + c.Nodes[2].Addr
