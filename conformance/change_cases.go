@@ -88,7 +88,8 @@ var changeCases = []Case{
 		w.reload(bucket("p", 1, 1, "1h"), everywhere("p"))
 		w.get("/a").hasLeft(1)
 		w.reload(bucket("p", 1, 1, "1h", `key = header("X-Key")`), everywhere("p"))
-		w.get("/a").hasLeft(1)
+		w.get("/a").refused() // without the header, the key is still the address
+		w.get("/a").with("X-Key", "k").hasLeft(1)
 	}},
 	{"waiters and permits survive a reload, and a higher limit serves them", func(w *world) {
 		w.serve(atOnce("p", 1, queue(3)), everywhere("p"))

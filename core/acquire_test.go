@@ -171,6 +171,18 @@ func TestObserversSeeAJobsCaller(t *testing.T) {
 	}
 }
 
+func TestAJobIsUsageAndFollowsAnOverride(t *testing.T) {
+	var used int64
+	r := newRig(t, jobsConfig(), core.OnUsage(func(u core.Usage) { used += u.Cost }))
+	if err := must(r.Budget("plan", core.Caller{User: "ann"})).Override(9, start.Add(time.Hour)); err != nil {
+		t.Fatal(err)
+	}
+	lease := must(r.Acquire(ctx, annsJob, 8, "plan"))
+	if err := lease.Settle(6); err != nil || lease.Limit() != 9 || used != 6 {
+		t.Errorf("got the limit %d, the usage %d and %v", lease.Limit(), used, err)
+	}
+}
+
 func TestAcquireWaitsInTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		engine := must(core.New(jobsConfig()))

@@ -78,7 +78,8 @@ func (h *Hold) Responded(status int) {
 	h.settleLocked(func(c *held) bool {
 		// Where the response counts, an estimate still waits for the real cost.
 		// So does a preflight, to see whether the response has a body.
-		return c.Policy.CountStatus != nil && (!(c.Policy.Estimates || c.Preflight) || !c.counts(status))
+		awaitsEnd := c.Policy.Estimates || c.Preflight
+		return c.Policy.CountStatus != nil && (!awaitsEnd || !c.counts(status))
 	})
 }
 
