@@ -177,8 +177,16 @@ func (g *gateway) openStore() (*redisstore.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.closers = append(g.closers, func() { client.Close() })
-	return redisstore.New(client, g.namespace, redisstore.WithTimeout(g.redisTimeout)), nil
+	store := redisstore.New(client, g.namespace, redisstore.WithTimeout(g.redisTimeout))
+	g.closers = append(g.closers, func() {
+		defer client.Close()
+		ctx, cancel := context.WithTimeout(context.Background(), cleanupTime)
+		defer cancel()
+		if err := store.Drain(ctx); err != nil {
+			g.logger.Error("penstock: some use or settlements never reached Redis", "error", err)
+		}
+	})
+	return store, nil
 }
 
 // go-redis writes a line to stderr for each failed dial. The engine logs the failure itself, at a limited rate.

@@ -77,6 +77,23 @@ route "/public/*" { exempt = true }
 	equal(t, "an overridden method", g.raw("GET /auth/login", "X-HTTP-Method-Override: POST").status, http.StatusBadRequest)
 }
 
+func TestAMethodInAFormOrQueryGetsThatMethodsLimits(t *testing.T) {
+	g := start(t, `
+policy "closed" {
+  algorithm = "fixed_window"
+  limit     = 0
+  window    = "1m"
+}
+route "DELETE /orders/:id" { policies = [policy.closed] }
+`, "--upstream", service(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))
+	post := func(query, form string) answer {
+		return g.send(http.MethodPost, g.url+"/orders/7"+query, strings.NewReader(form), "Content-Type: application/x-www-form-urlencoded")
+	}
+	equal(t, "in the query", post("?_method=DELETE", "").status, http.StatusTooManyRequests)
+	equal(t, "in the form", post("", "a=1&_method=delete").status, http.StatusTooManyRequests)
+	equal(t, "another method's form, as the service got it", post("", "_method=PUT&a=1").body, "_method=PUT&a=1")
+}
+
 func TestOnlyAQueryThatAPolicyCouldMisreadIsRefused(t *testing.T) {
 	g := start(t, perHour(100, `key = query("key")`), "--upstream", service(t, mirror))
 	for _, query := range []string{"filter=a;b&limit=5", "key=1&z=100%&a=%zz"} {

@@ -18,8 +18,8 @@ import (
 const (
 	// lastWords is the time for refused waiters to be told.
 	lastWords = time.Second
-	// cleanupTime is the longest wait for cut requests to settle and give their permits
-	// back. It is above the second for which a language model's answer is still read.
+	// cleanupTime is the longest wait for cut requests to end, and again for Redis to take what
+	// it has missed. It is above the second for which a language model's answer is still read.
 	cleanupTime = 3 * time.Second
 )
 

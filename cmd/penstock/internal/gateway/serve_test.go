@@ -218,6 +218,21 @@ func TestDrainingEndsInTimeAndReturnsSharedPermits(t *testing.T) {
 	equal(t, "the next gateway", next.get("/").status, http.StatusOK)
 }
 
+func TestStoppingWaitsForRedisToTakeWhatItMissed(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	network, upstream := server.Proxy(), service(t, mirror)
+	g := start(t, perHour(10), "--redis", network.URL(), "--redis-timeout", "20s", "--upstream", upstream)
+	g.get("/")
+	network.Down()
+	g.get("/")
+	g.get("/")
+	network.Up()
+	g.stop()
+	next := start(t, perHour(10), "--redis", server.URL(), "--redis-timeout", "20s", "--upstream", upstream)
+	equal(t, "the use", next.used("api", ""), 3)
+}
+
 func TestGatewaysShareCountsWithinANamespace(t *testing.T) {
 	args := []string{"--upstream", service(t, mirror), "--redis-timeout", "20s", "--redis-url-file", writeFile(t, "url", redistest.Start(t).URL()+"\n")}
 	equal(t, "the first", start(t, perHour(1), args...).get("/").status, http.StatusOK)

@@ -28,6 +28,7 @@ func Front(next http.Handler, timeouts Timeouts) http.Handler {
 		r = r.WithContext(ctx)
 		r.URL, r.Body = settledURL(r.URL), body
 		reduceConnection(r.Header)
+		c.methodOverride = takeMethodOverride(r)
 
 		next.ServeHTTP(c, r)
 		if c.broken {
@@ -47,6 +48,8 @@ type call struct {
 	http1, grpc bool
 	body        *callBody // nil if the request has none
 	upstream    *upstream // nil unless the request is forwarded
+	// methodOverride is the header, if any, that has named another method.
+	methodOverride string
 	// broken says that the response must not look complete.
 	broken bool
 }

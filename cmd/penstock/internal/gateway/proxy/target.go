@@ -3,6 +3,7 @@ package proxy
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -32,6 +33,18 @@ func settledURL(u *url.URL) *url.URL {
 
 var methodOverrides = [...]string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
 
+// takeMethodOverride removes the headers that name another method, and returns the name of one, or "".
+// Such a request is never forwarded, so the limiter must not charge it for that method.
+func takeMethodOverride(r *http.Request) (found string) {
+	for _, name := range methodOverrides {
+		if slices.ContainsFunc(r.Header[name], func(method string) bool { return !strings.EqualFold(method, r.Method) }) {
+			delete(r.Header, name)
+			found = name
+		}
+	}
+	return found
+}
+
 // ambiguity says why an upstream might take a request for another than the one
 // that the limiter saw, or returns "".
 func ambiguity(r *http.Request) string {
@@ -45,12 +58,8 @@ func ambiguity(r *http.Request) string {
 	case hasDotSegment(path):
 		return `The path has a "." or ".." segment.`
 	}
-	for _, name := range methodOverrides {
-		for _, method := range r.Header[name] {
-			if !strings.EqualFold(method, r.Method) {
-				return "Send the method itself, not " + name + "."
-			}
-		}
+	if name := callOf(r).methodOverride; name != "" {
+		return "Send the method itself, not " + name + "."
 	}
 	return ""
 }
