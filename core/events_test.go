@@ -297,3 +297,64 @@ func TestUsageIsReportedThoughNoCounterTookIt(t *testing.T) {
 	r.expect(request{user: "ann"}, 200).settleAt(12)
 	equal(t, "events", events.drain(), "12/0")
 }
+
+func (l *ledger) sums() [2]int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return [2]int64{l.cost, l.overage}
+}
+
+func TestOverageIsPutRightAfterAnOutage(t *testing.T) {
+	for name, change := range map[string]func(*core.Policy){
+		"a plain cost": func(p *core.Policy) { p.Cost = core.Int(7) },
+		"count_status": func(p *core.Policy) { p.Cost, p.CountStatus = core.Int(7), []string{"2xx"} },
+		"an estimate":  func(p *core.Policy) { p.Estimate = core.Int(7) },
+		"an anchor":    func(p *core.Policy) { p.Estimate, p.Anchor = core.Int(7), core.Text("2026-01-01T06:00:00Z") },
+		"a window":     func(p *core.Policy) { p.Estimate, p.Algorithm = core.Int(7), perMinute(100) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var events ledger
+			policy := billed(100, 10_000, 50, 100)
+			change(&policy)
+			proxy, random := redistest.Start(t).Proxy(), rand.New(rand.NewPCG(16, 13))
+			fleet := fleetOn(t, proxy, 3, everywhere(policy), patience, events.options()...)
+			var open []*call
+			begin := func(n int) {
+				for i := range n {
+					open = append(open, fleet[i%3].expect(request{user: "ann"}, 200))
+				}
+			}
+			end := func(n int) {
+				for _, c := range open[:n] {
+					if policy.Estimate.IsSet() {
+						must(0, c.Admission().Settle("p", random.Int64N(15)))
+					}
+					c.finish(200 + 300*(random.IntN(5)/4))
+				}
+				open = open[n:]
+			}
+			begin(6)
+			end(3)
+			proxy.Down()
+			begin(24)
+			end(21)
+			proxy.Up()
+			end(3)
+			for _, r := range fleet {
+				redistest.Eventually(t, "the store answers", func() bool {
+					_, err := r.annBudget().Stats()
+					return err == nil
+				})
+			}
+			begin(3)
+			end(6)
+			redistest.Eventually(t, "the events add up to the store's count", func() bool {
+				stats, err := fleet[0].annBudget().Stats()
+				return err == nil && stats.Overage > 0 && events.sums() == [2]int64{stats.Used, stats.Overage}
+			})
+			redistest.Eventually(t, "both thresholds fire", func() bool { return len(events.percents()) >= 2 })
+			equal(t, "thresholds", len(events.percents()), 2)
+		})
+	}
+}

@@ -75,8 +75,8 @@ type Usage struct {
 	Key []KeyPart
 	// Cost is the permits used, and Overage the part of them that lies past the limit.
 	Cost, Overage int64
-	// Correction marks a second event for a charge that was settled after it had been taken
-	// for final. Cost and Overage are then what to add, and may be negative.
+	// Correction marks an event that amends earlier ones: after a late Settle, or once a store
+	// that failed has the whole count. Cost and Overage are then what to add, and may be negative.
 	Correction bool
 	At         time.Time
 }

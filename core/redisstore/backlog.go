@@ -72,6 +72,9 @@ func (t *task) merge(next *task) {
 	}
 	t.cost, t.change = min(t.cost+next.cost, algorithm.MaxUse), min(t.change+next.change, algorithm.MaxUse)
 	t.restoring = t.restoring || next.restoring
+	if t.recorded == nil {
+		t.recorded = next.recorded
+	}
 	if t.verb != store.Add {
 		return
 	}

@@ -66,6 +66,7 @@ func (l *lane) putRightLocked(st *step, fate *answer) {
 		_ = l.keepLocked(st.undoing(), true) // if it is dropped, the charge stands
 	case st.err == nil:
 		l.store.memory.remember(st, false)
+		st.tellRecorded()
 	case unknown && st.verb == store.Take && st.leased():
 		_ = l.keepLocked(st.refunding(st.receipt), true) // if it is dropped, the lease lapses
 	case isFinal(st.err), unknown && !st.leased():

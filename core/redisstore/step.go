@@ -18,6 +18,8 @@ type task struct {
 	other *otherCount
 	// restoring has the key's record restored first, as Redis was found to have lost it.
 	restoring bool
+	// recorded is store.Op.Recorded.
+	recorded func(permits, used int64)
 }
 
 // step is one operation on its way to Redis and back.
@@ -48,6 +50,7 @@ func (st *step) prepare(op *store.Op, at time.Time) {
 		rule: op.Rule, verb: op.Verb, limit: op.Limit, cost: op.Cost,
 		shadow: op.Shadow, mayBan: op.MayBan, provisional: op.Provisional,
 	}
+	st.recorded = op.Recorded
 	if !at.IsZero() {
 		st.manual, st.at = true, at.UnixMicro()
 	}
@@ -159,17 +162,36 @@ func (st *step) receiptFor(state *store.State) store.Receipt {
 
 // describeSettled fills in the result of a Settle.
 func (st *step) describeSettled() {
-	var logs store.Logs
 	op := st.op
 	op.BanLeft, op.BanStarted = st.record.banLeft(st.now), st.banStarted
 	if st.leased() {
 		return
 	}
-	state := st.count(&logs)
-	op.Used = max(state.Used-st.record.penalty().Pending, 0)
+	state := st.finalCount()
+	op.Used = state.Used
 	if op.Cost == 0 {
 		op.Receipt.At = state.At
 	}
+}
+
+// finalCount is count without the permits that are pending.
+func (st *step) finalCount() store.State {
+	var logs store.Logs
+	state := st.count(&logs)
+	state.Used = max(state.Used-st.record.penalty().Pending, 0)
+	return state
+}
+
+// tellRecorded tells the engine where an Add or a late Settle has landed, if it asked.
+func (st *step) tellRecorded() {
+	if st.recorded == nil {
+		return
+	}
+	permits := st.change
+	if st.provisional {
+		permits += st.cost // the reservation is no longer pending
+	}
+	st.recorded(permits, st.finalCount().Used)
 }
 
 // undoing is the task that takes back a Take that charged.

@@ -87,6 +87,8 @@ func (s *Store) amend(ctx context.Context, steps []step) error {
 		if st.verb == store.Settle {
 			s.completeBan(ctx, st)
 			st.describeSettled()
+		} else {
+			st.tellRecorded()
 		}
 		s.memory.remember(st, false)
 	}

@@ -94,6 +94,11 @@ type Op struct {
 	Line *Line
 	// Last may be filled in by a store that returns an error.
 	Last *Last
+	// Recorded may be set in an Add or a Settle. A store should call it once it has carried out the
+	// Add, or a Settle for which Do returned an error. permits is the change in the key's use
+	// and used is the use after it, both without Pending permits. One call may stand for several
+	// ops on the key. It returns at once, and calls no store.
+	Recorded func(permits, used int64)
 
 	Result
 }

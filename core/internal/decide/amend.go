@@ -100,8 +100,12 @@ func (d *Decider) amendStore(ctx context.Context, amendments []amendment, now in
 	b := batches.Get().(*batch)
 	defer b.free()
 	for i := range amendments {
-		if amendments[i].place == inStore {
-			amendments[i].prepare(b.add(i))
+		if m := &amendments[i]; m.place == inStore {
+			step := b.add(i)
+			m.prepare(step)
+			if m.verb == store.Settle {
+				step.Recorded = d.whenRecorded(&m.Charge)
+			}
 		}
 	}
 	err := d.callStore(ctx, b, now)

@@ -46,6 +46,7 @@ type Decider struct {
 	adjusts    atomic.Bool
 	overrides  overrides
 	unnotified unnotified
+	guesses    guesses
 	pausing    sync.Mutex
 	// noLine is what the store is told of a key for which nobody waits here.
 	noLine store.Line

@@ -54,6 +54,9 @@ func (d *Decider) report(c *Charge, permits, banLeft int64) store.Receipt {
 	c.prepare(&step, store.Add)
 	step.Cost, step.Actual, step.BanLeft, step.Provisional = 0, permits, banLeft, false
 	step.Receipt = c.receipt
+	if permits != 0 {
+		step.Recorded = d.whenRecorded(c)
+	}
 	if err := d.do(context.Background(), []*store.Op{&step.Op}, d.Clock.Now()); err != nil {
 		d.Log.Warn(c.Policy.Name, "penstock: use during the store's failure cannot be recorded", "error", err)
 	}
@@ -97,7 +100,12 @@ func (d *Decider) settleStandIn(ctx context.Context, m *amendment, local *keytab
 	step := b.add(0)
 	m.prepare(step)
 	step.MayBan, step.Provisional = false, false // memory has seen to both
-	return d.callStore(ctx, b, d.Clock.Now())
+	step.Recorded = d.whenRecorded(&m.Charge)
+	err := d.callStore(ctx, b, d.Clock.Now())
+	if err == nil && step.Recorded != nil {
+		step.Recorded(step.Actual-step.Cost, step.Used)
+	}
+	return err
 }
 
 // amendStandIn repeats in memory an amendment that the store has failed, and leaves memory's

@@ -130,13 +130,16 @@ const (
 type unnotified struct {
 	mu sync.Mutex
 	// budgets is nil unless a timer is running.
-	budgets map[unnotifiedID]*unnotifiedBudget
+	budgets map[budgetID]*unnotifiedBudget
 }
 
-type unnotifiedID struct {
+// budgetID names a budget within this process.
+type budgetID struct {
 	counters *counters
 	hash     uint64
 }
+
+func (c *Charge) budgetID() budgetID { return budgetID{c.Policy.counters, c.Hash} }
 
 type unnotifiedBudget struct {
 	charge Charge
@@ -148,13 +151,13 @@ func (d *Decider) notifyLater(c *Charge) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.budgets == nil {
-		u.budgets = make(map[unnotifiedID]*unnotifiedBudget)
+		u.budgets = make(map[budgetID]*unnotifiedBudget)
 		d.retryNotifying()
 	}
 	if len(u.budgets) < mostUnnotified {
 		budget := &unnotifiedBudget{charge: *c}
 		budget.charge.Key = slices.Clone(c.Key)
-		u.budgets[unnotifiedID{c.Policy.counters, c.Hash}] = budget
+		u.budgets[c.budgetID()] = budget
 	}
 }
 
@@ -185,7 +188,7 @@ func (d *Decider) notifyOverdue() {
 
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	maps.DeleteFunc(u.budgets, func(_ unnotifiedID, budget *unnotifiedBudget) bool { return budget.looks >= notifyLooks })
+	maps.DeleteFunc(u.budgets, func(_ budgetID, budget *unnotifiedBudget) bool { return budget.looks >= notifyLooks })
 	if len(u.budgets) == 0 {
 		u.budgets = nil
 		return

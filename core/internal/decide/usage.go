@@ -57,7 +57,7 @@ func (d *Decider) Account(charges []Charge) {
 		switch {
 		case !c.Policy.hasEvents || c.settledLater():
 		case c.billable:
-			d.account(c, Usage{Cost: c.Cost}, c.Used)
+			d.account(c, Usage{Cost: c.Cost}, c.Used, c.standIn)
 		case c.Reason != NotRefused && !c.Preflight:
 			// The limit may have been lowered, or use from an outage added, since the key was last charged.
 			d.notify(c, c.Used)
@@ -92,7 +92,7 @@ func (d *Decider) accountSettled(m *amendment, settled *store.Op) {
 	default:
 		used = settled.Used
 	}
-	d.account(&m.Charge, usage, used)
+	d.account(&m.Charge, usage, used, m.standIn || (m.place == inStore && settled == nil))
 }
 
 // windowEnded reports whether the fixed window in which a charge was taken is over.
@@ -110,15 +110,23 @@ func (c *Charge) now(d *Decider) int64 {
 }
 
 // account reports a final cost that has brought the budget's use to used.
-func (d *Decider) account(c *Charge, usage Usage, used int64) {
+// guessed says that the store has yet to record the cost.
+func (d *Decider) account(c *Charge, usage Usage, used int64, guessed bool) {
 	if listener := d.Listeners.Usage; listener != nil {
 		usage.Event = d.event(c)
 		if c.place != nowhere && !c.overflow {
 			usage.Overage = c.overageAt(used) - c.overageAt(used-usage.Cost)
 		}
 		tell(d, listener, usage)
+		if guessed {
+			d.noteGuess(c, &usage)
+		}
 	}
-	d.notify(c, used)
+	if guessed && c.Policy.notifies {
+		d.notifyLater(c)
+	} else {
+		d.notify(c, used)
+	}
 }
 
 // overageAt is the part of a budget's use that lies past the limit. What lies
