@@ -97,16 +97,7 @@ func redisRate(client redis.Cmdable) redisDecider {
 // For profiles and allocations, use BenchmarkRedisSizing.
 func BenchmarkRedis(b *testing.B) {
 	server := redistest.Start(b)
-	pipelined, err := server.Client().AutoPipeline()
-	redisMust(b, err)
-	limiters := []redisRacer{
-		{name: "penstock", decide: redisPenstock(b, server.Client(), redisAlgorithms[0].Algorithm)},
-		{name: "penstock_bucket", decide: redisPenstock(b, server.Client(), redisAlgorithms[2].Algorithm)},
-		{name: "ulule", decide: redisUlule(b, server.Client())},
-		{name: "ulule_pipelined", decide: redisUlule(b, pipelined)},
-		{name: "redis_rate", decide: redisRate(server.Client())},
-		{name: "redis_rate_pipelined", decide: redisRate(pipelined)},
-	}
+	limiters := redisRacers(b, server.Client)
 	for _, load := range []struct {
 		callers, keys int
 		turn          time.Duration
@@ -125,17 +116,84 @@ func BenchmarkRedis(b *testing.B) {
 	}
 }
 
+// BenchmarkRedisDistant puts the server behind a proxy that holds each reply for a millisecond.
+func BenchmarkRedisDistant(b *testing.B) {
+	proxy := redistest.Start(b).Proxy()
+	proxy.DelayReplies(time.Millisecond)
+	limiters := redisRacers(b, proxy.Client)
+	for _, callers := range []int{1, 16, 256} {
+		var raced []redisRacer
+		waits := make([]redisWaits, len(limiters))
+		for i, limiter := range limiters {
+			b.Run(fmt.Sprintf("%d_callers/%s", callers, limiter.name), func(b *testing.B) {
+				if raced == nil {
+					raced = slices.Clone(limiters)
+					for j := range raced {
+						raced[j].timed = waits[j].time(raced[j].decide)
+					}
+					redisRace(b, raced, callers, redisKeys(10_000), 100*time.Millisecond)
+				}
+				b.ReportMetric(float64(raced[i].elapsed)/float64(raced[i].decisions), "ns/op")
+				b.ReportMetric(float64(raced[i].decisions)/raced[i].elapsed.Seconds(), "decisions/s")
+				b.ReportMetric(waits[i].percentile(99).Seconds()*1e3, "p99-ms")
+			})
+		}
+	}
+}
+
+// redisWaits collects how long decisions take.
+type redisWaits struct {
+	mu  sync.Mutex
+	all []time.Duration
+}
+
+func (w *redisWaits) time(decide redisDecider) redisDecider {
+	return func(ctx context.Context, key string) error {
+		began := time.Now()
+		err := decide(ctx, key)
+		took := time.Since(began)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.all = append(w.all, took)
+		return err
+	}
+}
+
+func (w *redisWaits) percentile(p int) time.Duration {
+	slices.Sort(w.all)
+	return w.all[len(w.all)*p/100]
+}
+
+// redisRacers gives each limiter a client of its own, but for the pipelined ones.
+func redisRacers(b *testing.B, connect func() *redis.Client) []redisRacer {
+	pipelined, err := connect().AutoPipeline()
+	redisMust(b, err)
+	return []redisRacer{
+		{name: "penstock", decide: redisPenstock(b, connect(), redisAlgorithms[0].Algorithm)},
+		{name: "penstock_bucket", decide: redisPenstock(b, connect(), redisAlgorithms[2].Algorithm)},
+		{name: "ulule", decide: redisUlule(b, connect())},
+		{name: "ulule_pipelined", decide: redisUlule(b, pipelined)},
+		{name: "redis_rate", decide: redisRate(connect())},
+		{name: "redis_rate_pipelined", decide: redisRate(pipelined)},
+	}
+}
+
 // redisRacer is a limiter, and the sum of its turns.
 type redisRacer struct {
-	name      string
-	decide    redisDecider
+	name   string
+	decide redisDecider
+	// timed, if set, takes the place of decide after the warm-up.
+	timed     redisDecider
 	decisions int
 	elapsed   time.Duration
 }
 
 func redisRace(b *testing.B, racers []redisRacer, callers int, keys []string, turn time.Duration) {
-	for _, r := range racers {
+	for i, r := range racers {
 		redisWarmUp(b, r.decide, keys)
+		if r.timed != nil {
+			racers[i].decide = r.timed
+		}
 	}
 	each, _ := time.ParseDuration(flag.Lookup("test.benchtime").Value.String()) // a count, such as 1x, gives one turn
 	for range max(each/turn, 1) {

@@ -35,6 +35,7 @@ var suites = []suite{
 		{"^BenchmarkKeyedParallel$", "40ms", 25},
 	}, printComparisons},
 	{"redis", []part{{"^BenchmarkRedis$", "500ms", 5}}, printComparisons},
+	{"distant", []part{{"^BenchmarkRedisDistant$", "500ms", 3}}, printFigures},
 	{"sockets", []part{{"^BenchmarkSockets$", "300ms", 21}}, printFigures},
 	{"features", []part{{"^BenchmarkFeature$", "15ms", 11}, {"^Benchmark(Algorithm|Queue)$", "50ms", 5}}, printGrids},
 	{"scale", []part{{"^BenchmarkScale$", "100ms", 5}}, printGrids},
@@ -45,7 +46,7 @@ var suites = []suite{
 }
 
 func main() {
-	only := flag.String("suites", ".", "run the suites that match this `regexp`: peers, redis, sockets, features, scale, bodies, memory, stalls, idle")
+	only := flag.String("suites", ".", "run the suites that match this `regexp`: peers, redis, distant, sockets, features, scale, bodies, memory, stalls, idle")
 	chart := flag.String("chart", "", "draw the peers suite into this SVG `file`")
 	flag.Parse()
 	if err := run(regexp.MustCompile(*only), *chart); err != nil {
