@@ -166,7 +166,7 @@ func (a action) serve(h *Handler, r *http.Request) (any, error) {
 		return nil, fmt.Errorf("the %s was done, but the budget cannot be read: %w", a.name, readErr)
 	}
 	if onlyHere {
-		return nil, partialFailure{fmt.Errorf("done on this instance only. %s (%w)", a.afterOutage(), err), &s}
+		return nil, partialFailure{fmt.Errorf("done on this instance only. %s. The cause: %w", a.afterOutage(), err), &s}
 	}
 	s.Warning = a.warning(h, t, &s, listErr)
 	return s, nil

@@ -254,7 +254,7 @@ func message(err error) string {
 	if err == nil {
 		return ""
 	}
-	return strings.TrimPrefix(err.Error(), "penstock: ")
+	return strings.ReplaceAll(err.Error(), "penstock: ", "")
 }
 
 func writeJSON(w http.ResponseWriter, status int, answer any) {

@@ -86,6 +86,9 @@ func (t *target) charge(d *decide.Decider, c choice, cost int64) *decide.Charge 
 	if t.Hash == 0 { // a place of its own in memory, which no request reaches
 		charge.Hash = d.HashRequestKey(charge.Key)
 	}
+	if t.Key != nil {
+		charge.Key = t.Key
+	}
 	return charge
 }
 
@@ -120,8 +123,15 @@ func (h *Handler) read(ctx context.Context, t *target, o *outlook) ([]reading, e
 }
 
 func (h *Handler) describe(ctx context.Context, t *target) (budgetState, error) {
+	if err := h.checkReach(t); err != nil {
+		return budgetState{}, err
+	}
 	o := h.outlookOf(t)
 	readings, err := h.read(ctx, t, &o)
+	if err == nil && o.isOutdatedBy(t.policy, &readings[0]) {
+		o.choices = o.possible
+		readings, err = h.read(ctx, t, &o)
+	}
 	if err != nil {
 		return budgetState{}, err
 	}

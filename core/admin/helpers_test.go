@@ -202,6 +202,7 @@ type (
 		Policies []struct {
 			Name, Mode, Rule string
 			Tiers            []struct{ Name, Rule string }
+			AdaptiveLimit    int64 `json:"adaptive_limit"`
 			Costs            []string
 			Rates            struct{ Admitted, Refused []float64 }
 		}

@@ -1,12 +1,15 @@
 package admin_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/redisstore"
+	"github.com/penstock-go/penstock/core/store"
 	"github.com/penstock-go/penstock/internal/redistest"
 )
 
@@ -105,4 +108,30 @@ func TestABanIsListedOnceTheStoreTakesIt(t *testing.T) {
 	serving.send(1, "/api", "User", "bob")
 	proxy.Up()
 	operator.await("ann", "refused")
+}
+
+// plainStore has no lists, and keeps an alias apart from its key, as a store may that knows nothing of either.
+type plainStore struct{ redis store.Store }
+
+func (s plainStore) Do(ctx context.Context, ops []*store.Op, at time.Time) error {
+	for _, op := range ops {
+		key := op.Key
+		op.Key = append([]byte("plain"), key...)
+		defer func() { op.Key = key }()
+	}
+	return s.redis.Do(ctx, ops, at)
+}
+
+func TestAStoreWithoutListsIsGivenTheKeyItself(t *testing.T) {
+	api := policy("api", 1, core.List(core.IP(), core.User()))
+	api.Ban = []time.Duration{time.Hour}
+	plain := plainStore{redisstore.New(redistest.Start(t).Client(), "test", redisstore.WithTimeout(20*time.Second))}
+	r := newRig(t, routed(api), core.WithStore(plain))
+	r.send(2, "/api", "User", "ann")
+	listed := r.inForce(0).Measures
+	if len(listed) != 1 || r.search("ann").Verdict.Status != "refused" {
+		t.Fatalf("listed: %+v", listed)
+	}
+	r.act("reset", listed[0].Budget.query())
+	r.expect(200, "/api", "User", "ann")
 }

@@ -70,9 +70,27 @@ func (h *Handler) search(r *http.Request) (any, error) {
 			found.Budgets = append(found.Budgets, s)
 		}
 	}
+	found.dropOtherReadings()
 	slices.SortStableFunc(found.Budgets, func(a, b budgetState) int { return compareGravity(a.Verdict, b.Verdict) })
-	found.Verdict = found.conclude()
+	found.Verdict = found.conclude(h.decider.StoreStatus().Failing)
 	return found, nil
+}
+
+// dropOtherReadings leaves out the empty budgets that take the text for something
+// else than it has turned out to be, such as a user's name where it is an API key.
+func (f *findings) dropOtherReadings() {
+	seenAs := make(map[string]bool)
+	for _, b := range f.Budgets {
+		for _, part := range b.Key {
+			seenAs[part.Source] = seenAs[part.Source] || b.Verdict.Status != notSeen
+		}
+	}
+	if !slices.Contains(slices.Collect(maps.Values(seenAs)), true) {
+		return
+	}
+	f.Budgets = slices.DeleteFunc(f.Budgets, func(b budgetState) bool {
+		return slices.ContainsFunc(b.Key, func(part keyPart) bool { return !seenAs[part.Source] })
+	})
 }
 
 func (h hit) isWorthShowing(s *budgetState, terms terms) bool {
@@ -154,14 +172,16 @@ func (h *Handler) find(ctx context.Context, fingerprints []directory.Fingerprint
 }
 
 // conclude gives the verdict of a search, whose budgets are sorted by gravity.
-func (f *findings) conclude() *verdict {
+// While the store fails, it is what this instance enforces, whatever the others have listed.
+func (f *findings) conclude(storeFails bool) *verdict {
 	v := verdict{Status: notSeen, Because: "no policy has counted, refused or banned a key that has this in it"}
 	if len(f.Budgets) > 0 && f.Budgets[0].Verdict.Status != notSeen {
 		v = f.Budgets[0].Verdict
 		v.Policy = f.Budgets[0].Policy
 	}
-	if len(f.Skipped) > 0 && v.Status != refused {
-		v = verdict{Status: unknown, Because: "some budgets could not be read"}
+	lacksSome := len(f.Skipped) > 0 || f.More > 0 || (f.Incomplete != "" && !storeFails)
+	if lacksSome && v.Status != refused {
+		v = verdict{Status: unknown, Because: "not every budget that may matter was read"}
 	}
 	return &v
 }

@@ -144,10 +144,11 @@ func TestASearchTriesTheTextAsEachInput(t *testing.T) {
 	r.send(1, "/partner", "Authorization", "Bearer sk_1")
 	must(r.engine.Limiter("jobs")).Try(t.Context(), "nightly", 1)
 	for text, want := range map[string][]string{
-		"Ann Smith": {"api passing", "partner not_seen"},
+		"Ann Smith": {"api passing"},
+		"nobody":    {"api not_seen", "partner not_seen"},
 		"192.0.2.1": {"api passing", "jobs not_seen"},
-		"sk_1":      {"partner passing", "api not_seen", "partner not_seen"},
-		"nightly":   {"jobs passing", "api not_seen", "partner not_seen"},
+		"sk_1":      {"partner passing", "partner not_seen"},
+		"nightly":   {"jobs passing"},
 	} {
 		var got []string
 		for _, b := range r.search(text).Budgets {

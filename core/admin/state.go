@@ -85,7 +85,7 @@ func (h *Handler) state(*http.Request) (any, error) {
 		s.Policies = append(s.Policies, policyState{
 			Name: p.Name, Mode: modeOf(cfg, policy), Key: compiled.KeyText, InStore: compiled.InStore, Inputs: inputs,
 			Rule: ruleOf(policy.Algorithm, &compiled.Base), Tiers: tiersOf(policy.Algorithm, compiled.Policy),
-			Costs:    costsOf(version.Plan, compiled.Policy),
+			Costs: costsOf(version.Plan, compiled.Policy), AdaptiveLimit: p.AdaptiveLimit,
 			Requests: countsOf(p), Rates: h.history.of(p.Name), PermitsOut: p.PermitsOut, Waiters: p.Waiters, Keys: p.Keys,
 			Evictions: p.Evictions, Overflows: p.Overflows, Bans: p.Bans,
 		})

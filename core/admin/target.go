@@ -66,7 +66,11 @@ func (h *Handler) targetOfCaller(policy *decide.Policy, caller core.Caller) (*ta
 	if err != nil {
 		return nil, err
 	}
-	subject := h.decider.Subject(policy, h.internals.KeyOf(budget))
+	key := h.internals.KeyOf(budget)
+	subject := h.decider.Subject(policy, key)
+	if !h.decider.TakesAliases(policy) {
+		subject.Key = append([]byte{}, key...) // however long it is
+	}
 	return &target{policy: policy, Subject: subject, values: caller.Values, given: given}, nil
 }
 
@@ -90,10 +94,18 @@ func (h *Handler) targetOfRow(policy *decide.Policy, row, search string) (*targe
 		subject = known
 	}
 	t := h.targetOfSubject(policy, revealed(subject, h.spellings(terms)))
-	if t.Hash == 0 && !policy.InStore {
-		return nil, failf(http.StatusGone, "this instance no longer lists that caller: search for them again")
+	return t, h.checkReach(t)
+}
+
+// checkReach fails if this instance knows too little of a key to find its budget.
+func (h *Handler) checkReach(t *target) error {
+	switch {
+	case t.Hash == 0 && !t.policy.InStore:
+		return failf(http.StatusGone, "this instance no longer lists that caller: search for them again")
+	case t.Key == nil && !h.decider.TakesAliases(t.policy):
+		return failf(http.StatusGone, "that caller's key is too long to keep, or from another instance: search for all of it")
 	}
-	return t, nil
+	return nil
 }
 
 func (h *Handler) targetOfSubject(policy *decide.Policy, subject directory.Subject) *target {
@@ -103,6 +115,9 @@ func (h *Handler) targetOfSubject(policy *decide.Policy, subject directory.Subje
 // counts reports whether a request can still reach a budget under a policy. After a
 // reload it may not, and a block of the budget would then stop nobody.
 func counts(policy *decide.Policy, s *directory.Subject) bool {
+	if s.Policy != directory.FingerprintOfPolicy(policy.Base.Rule.Budget) {
+		return false
+	}
 	inputs, _ := policy.Inputs()
 	isRead := func(part directory.Part) bool {
 		return part.Source == "" || part.Source == expr.ComputedSource || slices.Contains(inputs, part.Source)
@@ -112,7 +127,7 @@ func counts(policy *decide.Policy, s *directory.Subject) bool {
 			return false
 		}
 	}
-	return s.Policy == directory.FingerprintOfPolicy(policy.Base.Rule.Budget)
+	return true
 }
 
 // policyOf returns the policy in force that counts a budget, or nil.

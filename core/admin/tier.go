@@ -21,6 +21,10 @@ type outlook struct {
 	cost    int64
 	// lastRequest is zero if no request is known, and the cost is then the policy's own.
 	lastRequest time.Time
+	// possible is set if choices has the tier of the latest request. It is what they would be without that,
+	// and usedThen is the use after that request.
+	possible []choice
+	usedThen int64
 }
 
 // choice is a tier that the caller may be in.
@@ -52,9 +56,19 @@ func (h *Handler) outlookOf(t *target) outlook {
 	case last.Exemption != plan.NotExempt && !t.namesTier() && h.decider.Version().Plan.MayExempt(policy):
 		o.exemption, o.choices = last.Exemption, nil
 	case last.Tier != nil && !settled:
-		o.choices = []choice{choiceOf(last)}
+		o.choices, o.possible, o.usedThen = []choice{choiceOf(last)}, o.choices, last.Used
 	}
 	return o
+}
+
+// isOutdatedBy reports whether another instance must have had a later request in
+// another tier, as the use has grown since, to more than this tier admits.
+func (o *outlook) isOutdatedBy(policy *decide.Policy, r *reading) bool {
+	// A settlement or an override can take the use past the limit too.
+	if o.possible == nil || !policy.InStore || policy.Estimates || !r.OverrideUntil.IsZero() {
+		return false
+	}
+	return r.Used > o.usedThen && r.Used > r.limit+r.tier.Rule.Overage
 }
 
 func choiceOf(last decide.Sighting) choice {
@@ -113,7 +127,7 @@ func (h *Handler) latestRequest(t *target) (last decide.Sighting, found bool) {
 }
 
 func sightingOf(e *directory.Entry, policy *plan.Policy) decide.Sighting {
-	last := decide.Sighting{At: e.At, Limit: e.Request.Limit, Cost: e.Request.Cost}
+	last := decide.Sighting{At: e.At, Limit: e.Request.Limit, Cost: e.Request.Cost, Used: e.Request.Used}
 	// An entry has the limit, but not a refill or an overage that the request chose.
 	tier := policy.TierNamed(e.Request.Tier)
 	if tier.Name == e.Request.Tier && !tier.Exempt && tier.Computed.Refill == nil && tier.Computed.Overage == nil {

@@ -111,7 +111,7 @@ func judgeReadings(policy *decide.Policy, s *budgetState, readings []reading) ve
 	case lackRoom:
 		return verdict{Status: refused, Until: until, Because: "the limit of every tier is used up"}
 	}
-	return verdict{Status: unknown, Because: "their requests choose the limit, and this instance has seen none lately"}
+	return verdict{Status: unknown, Because: "their requests choose the limit, and this instance has not seen the latest"}
 }
 
 func judgeReading(policy *decide.Policy, cost int64, r *reading) verdict {
@@ -127,6 +127,8 @@ func judgeReading(policy *decide.Policy, cost int64, r *reading) verdict {
 		return verdict{Status: refused, Because: "their limit is 0"}
 	case r.NeverFits:
 		return verdict{Status: refused, Because: fmt.Sprintf("a request costs %d, which is more than the whole limit of %d", cost, r.Limit)}
+	case policy.Adaptive != nil:
+		v.Because = fmt.Sprintf("the service is overloaded, with %d permits out at an adaptive limit of %d", r.Used, r.Limit)
 	case !policy.CountsOverTime():
 		v.Because = fmt.Sprintf("%d of %d permits are out, until one of their requests ends", r.Used, r.Limit)
 	case r.Available > 0:

@@ -58,6 +58,48 @@ func TestAnUnknownTierIsSaidToBe(t *testing.T) {
 	}
 }
 
+func TestATierThatAnotherInstanceHasOutdatedIsNotTrusted(t *testing.T) {
+	server := redistest.Start(t)
+	serving, operator := newRig(t, plans(), onRedis(server)), newRig(t, plans(), onRedis(server))
+	operator.send(61, "/api", "User", "ann")
+	serving.send(10, "/api", "User", "ann", "Plan", "premium")
+	if b := operator.await("ann", "unknown").Budgets[0]; b.Used != 70 || !b.LimitUnknown {
+		t.Errorf("after an upgrade that this instance did not see: %+v", b)
+	}
+}
+
+func TestTermsFromTheRequestAreRemembered(t *testing.T) {
+	clock := core.NewManualClock(time.Date(2027, 1, 1, 10, 0, 0, 0, time.UTC))
+	r := newRig(t, routed(core.Policy{
+		Name: "api", Key: core.User(), Algorithm: core.FixedWindow{Calendar: core.Month}, Anchor: core.Header("Start"),
+		LimitFrom: core.Number(core.Header("Quota"), core.Int(1)), Overage: core.Number(core.Header("Extra"), core.Int(0)),
+	}), core.WithClock(clock), core.InMemory())
+	ann := []string{"User", "ann", "Start", "2026-06-15", "Quota", "5", "Extra", "2"}
+	r.send(6, "/api", ann...)
+	if b := r.search("ann").Budgets[0]; b.Limit != 5 || b.Verdict.Status != "passing" || !strings.Contains(b.Verdict.Because, "overage") {
+		t.Errorf("within the overage: %+v", b)
+	}
+	r.send(1, "/api", ann...)
+	if v := r.search("ann").Verdict; v.Status != "refused" || !v.Until.Equal(time.Date(2027, 1, 15, 0, 0, 0, 0, time.UTC)) {
+		t.Errorf("past the overage: %+v", v)
+	}
+}
+
+func TestTheAdaptiveLimitIsShown(t *testing.T) {
+	r := newRig(t, routed(core.Policy{Name: "db", Key: core.Everyone(), Algorithm: core.Concurrency{Limit: 1000, Adaptive: &core.Adaptive{}}}))
+	for range 1000 {
+		lease, err := r.engine.Acquire(t.Context(), core.Caller{}, 1, "db")
+		if err != nil {
+			break
+		}
+		defer lease.Release()
+	}
+	present := r.engine.Metrics().Policies[0].AdaptiveLimit
+	if b := r.search("ann").Budgets[0]; b.Limit != present || !strings.Contains(b.Verdict.Because, "overloaded") || r.state().Policies[0].AdaptiveLimit != present {
+		t.Errorf("at a limit of %d: %+v", present, b)
+	}
+}
+
 func TestTheCostDecidesTheVerdict(t *testing.T) {
 	clock := core.NewManualClock(time.Date(2027, 1, 1, 10, 0, 0, 0, time.UTC))
 	cfg := routed(core.Policy{Name: "api", Key: core.User(), Algorithm: core.TokenBucket{Limit: 10, Refill: 1, Period: time.Minute}})
@@ -163,5 +205,27 @@ func TestDuringAnOutageThePageGoesByThisInstance(t *testing.T) {
 	}
 	if log := r.log.String(); strings.Count(log, "done_on_this_instance=true") != 2 || strings.Contains(log, "changed a budget") {
 		t.Errorf("log:\n%s", log)
+	}
+}
+
+func TestAnOutageGoesOnFromTheStoresLastAnswer(t *testing.T) {
+	for _, algorithm := range []core.Algorithm{
+		core.FixedWindow{Limit: 2, Calendar: core.Month}, core.SlidingWindow{Limit: 2, Window: time.Hour}, core.TokenBucket{Limit: 2, Refill: 1, Period: time.Hour},
+	} {
+		server := redistest.Start(t)
+		r := newRig(t, routed(core.Policy{Name: "api", Key: core.User(), Algorithm: algorithm}), onRedis(server))
+		r.send(2, "/api", "User", "ann")
+		r.send(2, "/api", "User", "bob")
+		server.Kill()
+		b := r.search("ann").Budgets[0]
+		if b.Verdict.Status != "refused" || b.Used != 2 || b.Scope != "fallback" {
+			t.Fatalf("%T: %+v", algorithm, b)
+		}
+		for _, user := range []string{"ann", "bob"} { // bob's count has not been looked at
+			wantFailure(t, r.post("reset", query{Policy: "api", Values: values{"user": user}}), 503, "on this instance only")
+			r.expect(200, "/api", "User", user)
+			r.expect(200, "/api", "User", user)
+			r.expect(429, "/api", "User", user)
+		}
 	}
 }

@@ -41,8 +41,9 @@ func TestAlertsFireWhenTheyShould(t *testing.T) {
 
 // everything is a scrape in which every metric appears.
 func everything(t *testing.T) string {
-	r := newRig(t, []core.Policy{exports}, core.WithStore(brokenStore{}))
-	r.reload(exports)
+	adaptive := core.Policy{Name: "adaptive", Algorithm: core.Concurrency{Limit: 100, Adaptive: &core.Adaptive{}}, Key: core.Everyone()}
+	r := newRig(t, []core.Policy{exports, adaptive}, core.WithStore(brokenStore{}))
+	r.reload(exports, adaptive)
 	return r.scrape()
 }
 

@@ -95,7 +95,8 @@ func busyService(t *testing.T) *httptest.Server {
 	banning, shadow, strict, small, paced := perMinute("banning", 1), perMinute("shadow", 1), perMinute("strict", 1), perMinute("small", 5), exports
 	banning.Ban, shadow.Mode, strict.OnStoreError, small.MaxKeys = []time.Duration{time.Hour}, core.Shadow, "reject", 1
 	paced.Name, paced.Algorithm = "paced", core.TokenBucket{Limit: 1, Refill: 1, Period: 20 * time.Millisecond}
-	policies := []core.Policy{byName(banning), byName(shadow), byName(strict), byName(small), byName(paced), byName(exports)}
+	adaptive := core.Policy{Name: "adaptive", Algorithm: core.Concurrency{Limit: 100, Adaptive: &core.Adaptive{}}}
+	policies := []core.Policy{byName(adaptive), byName(banning), byName(shadow), byName(strict), byName(small), byName(paced), byName(exports)}
 	r := newRig(t, policies, core.WithStore(brokenStore{}))
 	if r.engine.Reload(global([]core.Policy{perMinute("negative", -1)})) == nil {
 		t.Fatal("the reload did not fail")

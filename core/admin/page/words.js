@@ -14,6 +14,7 @@ const REASONS = {
   banned: "banned or blocked",
   queue_full: "queue full",
   queue_timeout: "wait too long",
+  overloaded: "service overloaded",
   closed: "shutting down",
 };
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/store"
 )
 
@@ -25,17 +26,22 @@ type Inspection struct {
 
 // Inspect answers as for a request with the charge's cost, and changes nothing.
 func (d *Decider) Inspect(ctx context.Context, budget *Charge) (Inspection, error) {
-	charges := []Charge{d.onBudget(budget)}
-	c := &charges[0]
-	c.Cost = budget.Cost
-	err := d.look(ctx, charges)
-	if errors.Is(err, ErrStoreUnavailable) {
-		d.lookInMemory(c)
-	} else if err != nil {
+	c := d.onBudget(budget)
+	c.Cost, c.at = budget.Cost, d.Clock.Now()
+	d.adjust(&c, c.at)
+	var err error
+	switch {
+	case c.Policy.Idle:
+	case c.Policy.InStore:
+		err = d.lookOrStandIn(ctx, &c)
+	default:
+		d.lookInMemory(&c)
+	}
+	if err != nil && !errors.Is(err, ErrStoreUnavailable) {
 		return Inspection{}, err
 	}
 
-	found := Inspection{Stats: d.describe(c), Fits: c.fits, HasRoom: c.Used+c.Cost <= c.ceiling(), StoreErr: err}
+	found := Inspection{Stats: d.describe(&c), Fits: c.fits, HasRoom: c.Used+c.Cost <= c.ceiling(), StoreErr: err}
 	found.NeverFits = c.Shortfall() == NeverFits
 	if !c.fits && c.ownWait > 0 && c.ownWait != store.Never {
 		found.FitsAt = d.Clock.Time(c.at + c.ownWait)
@@ -46,4 +52,26 @@ func (d *Decider) Inspect(ctx context.Context, budget *Charge) (Inspection, erro
 	found.MayWait = c.hasQueue() && c.Shortfall() == LimitReached &&
 		found.Queued+c.Cost <= c.Policy.Queue.Limit && c.ownWait <= c.queueTimeout()
 	return found, nil
+}
+
+// lookOrStandIn records in c how its budget stands in the store. If that fails, it records what
+// memory would go by, as countWithoutStore does for a request, and still returns the error.
+func (d *Decider) lookOrStandIn(ctx context.Context, c *Charge) error {
+	b := batches.Get().(*batch)
+	defer b.free()
+	c.place = inStore
+	step := b.add(0)
+	c.prepareLook(step)
+	err := d.callStore(ctx, b, c.at)
+	if err == nil {
+		c.record(&step.Op, c.at)
+		return nil
+	}
+	c.at = d.Clock.Now() // the store may have taken its time
+	if c.Policy.OnStoreError == plan.FailLocal && step.Last != nil && step.Last.Known {
+		step.Now = d.instant(step.Rule, c.at)
+		step.Adopt(step.Last)
+	}
+	d.lookInMemory(c)
+	return err
 }

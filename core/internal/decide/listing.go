@@ -17,6 +17,7 @@ const (
 	refusalsListedPerSecond = 200
 	// refusalListedFor is how long a refusal can be found, unless the caller has to wait longer.
 	refusalListedFor = 15 * time.Minute
+	longestKeptKey   = 1024
 )
 
 func (d *Decider) newDirectory() *directory.Directory {
@@ -35,8 +36,15 @@ func (d *Decider) Subject(policy *Policy, key []byte) directory.Subject {
 	if text, ok := expr.CutLimiterKey(key); ok {
 		hash = d.HashLimiterKey(text)
 	}
-	return directory.NewSubject(policy.Base.Rule.Budget, key, hash, policy.IPv6Prefix)
+	subject := directory.NewSubject(policy.Base.Rule.Budget, key, hash, policy.IPv6Prefix)
+	if !d.TakesAliases(policy) && len(key) <= longestKeptKey {
+		subject.Key = append([]byte{}, key...)
+	}
+	return subject
 }
+
+// TakesAliases reports whether a Charge of a policy may have a store.Alias as its Key. Only a store with lists has to know those.
+func (d *Decider) TakesAliases(policy *Policy) bool { return !policy.InStore || d.Directory.Shares() }
 
 // BansOnSettling reports whether a charge needs its Key so that a ban can be
 // listed which starts when the request is gone.
@@ -62,7 +70,7 @@ func (d *Decider) list(policy *Policy, e directory.Entry) {
 
 func (c *Charge) asListed(reason Reason) *directory.Request {
 	tier, limit := c.beforeOverride()
-	return &directory.Request{Tier: tier.Name, Limit: limit, Cost: c.Cost, Reason: reason.String()}
+	return &directory.Request{Tier: tier.Name, Limit: limit, Cost: c.Cost, Used: c.Used, Reason: reason.String()}
 }
 
 // listBan is told of a ban that has just started. A shadow policy's refuses nobody.

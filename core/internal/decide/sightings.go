@@ -20,6 +20,8 @@ type Sighting struct {
 	Tier *plan.Tier
 	// Limit leaves any override aside.
 	Limit, Cost int64
+	// Used is the budget's use after the request.
+	Used int64
 }
 
 const (
@@ -38,10 +40,10 @@ type sightingSet struct {
 }
 
 type sighting struct {
-	id          uint64
-	at          int64
-	tier        *plan.Tier
-	limit, cost int64
+	id                uint64
+	at                int64
+	tier              *plan.Tier
+	limit, cost, used int64
 	// listedAt and listedFor are the instant and the reason of the last refusal that went into the directory.
 	listedAt  int64
 	listedFor Reason
@@ -91,7 +93,7 @@ func (d *Decider) Saw(c *Charge) (listRefusal bool) {
 		set.mu.Lock()
 	}
 	s := set.claim(id)
-	s.at, s.cost, s.exemption = c.at, c.Cost, plan.NotExempt
+	s.at, s.cost, s.used, s.exemption = c.at, c.Cost, c.Used, plan.NotExempt
 	s.tier, s.limit = c.beforeOverride()
 	if c.Reason != NotRefused && (c.Reason != s.listedFor || c.at-s.listedAt >= relistAfter) {
 		listRefusal = c.Policy.counters.listed.allow(c.at)
@@ -119,7 +121,7 @@ func (d *Decider) LastSeen(policy *Policy, hash uint64) (last Sighting, found bo
 	defer set.mu.Unlock()
 	for _, s := range set.slots {
 		if s.id == id {
-			return Sighting{d.Clock.Time(s.at), s.exemption, policy.tierLike(s.tier), s.limit, s.cost}, true
+			return Sighting{d.Clock.Time(s.at), s.exemption, policy.tierLike(s.tier), s.limit, s.cost, s.used}, true
 		}
 	}
 	return Sighting{}, false

@@ -46,6 +46,8 @@ type Request struct {
 	Tier  string `json:"t,omitzero"`
 	Limit int64  `json:"l"`
 	Cost  int64  `json:"c"`
+	// Used is the budget's use after it.
+	Used int64 `json:"u"`
 	// Reason is why it was refused, or "".
 	Reason string `json:"r,omitzero"`
 }
@@ -58,6 +60,8 @@ type Subject struct {
 	Parts  []Part      `json:"p"`
 	// Hash finds the budget in this instance's memory. It is 0 if only other instances have seen the key.
 	Hash uint64 `json:"-"`
+	// Key is the key itself. It is kept only for a store that knows no aliases.
+	Key []byte `json:"-"`
 }
 
 // Part is one part of a key.

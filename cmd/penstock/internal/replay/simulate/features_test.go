@@ -67,6 +67,13 @@ func TestARouteThatCostsNothingNeedsNoLimit(t *testing.T) {
 	equal(t, "advice", len(r.Policies[0].Demand), 0)
 }
 
+func TestAnAdaptiveLimitIsReplayedAtItsCeiling(t *testing.T) {
+	cfg := global(core.Policy{Algorithm: core.Concurrency{Limit: 300, Adaptive: &core.Adaptive{}}, Key: core.Everyone()})
+	r := replay(t, cfg, Options{}, times(310, logged{duration: 1}))
+	equal(t, "refusals, and the limit for all", []int64{r.Refused, r.Policies[0].Demand[0].ForAll}, []int64{10, 310})
+	equal(t, "missing", r.Policies[0].Missing, []string{needsService})
+}
+
 func TestTrustedHopsAndBearerTokens(t *testing.T) {
 	from := func(client, token string) []logged {
 		return times(2, logged{more: fmt.Sprintf(`,"http_x_forwarded_for":%q,"http_authorization":"Bearer %s"`, client, token)})

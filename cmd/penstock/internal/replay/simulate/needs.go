@@ -16,6 +16,7 @@ const (
 	needsDurations = "durations"
 	needsStatuses  = "statuses"
 	needsRealCosts = "real costs"
+	needsService   = "a live service"
 )
 
 // needs lists, by policy, what a log must have to drive it. Values are spelled as in a policy file.
@@ -37,8 +38,11 @@ func needs(cfg core.Config) map[string][]string {
 		for _, expr := range reads {
 			add(p.Name, expr.Inputs()...)
 		}
-		if _, ok := p.Algorithm.(core.Concurrency); ok {
+		if a, ok := p.Algorithm.(core.Concurrency); ok {
 			add(p.Name, needsDurations)
+			if a.Adaptive != nil {
+				add(p.Name, needsService)
+			}
 		}
 		if len(p.CountStatus) > 0 {
 			add(p.Name, needsStatuses)
@@ -101,7 +105,7 @@ func missing(needs []string, seen accesslog.Seen) []string {
 			return seen.Duration
 		case needsStatuses:
 			return seen.Status
-		case needsRealCosts:
+		case needsRealCosts, needsService:
 			return false
 		}
 		if extra, ok := extraFor(need); ok {
@@ -123,6 +127,8 @@ func (p Policy) Gaps() (gaps []string) {
 			gaps = append(gaps, "The log has no statuses, so every request counts.")
 		case needsRealCosts:
 			gaps = append(gaps, "A log has no real costs, so every estimate stands.")
+		case needsService:
+			gaps = append(gaps, "A log cannot show how the service would answer at another limit, so the adaptive limit stays at its ceiling.")
 		default:
 			values = append(values, need)
 		}

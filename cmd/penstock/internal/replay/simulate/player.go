@@ -61,7 +61,7 @@ func newPlayer(cfg core.Config, extras []accesslog.Extra, start int64, w watcher
 	}
 	cfg.Headers = core.NoHeaders // nobody reads them
 	var err error
-	p.engine, err = core.New(cfg, core.WithClock(p), core.InMemory(), core.WithLogger(slog.New(slog.DiscardHandler)),
+	p.engine, err = core.New(atCeilings(cfg), core.WithClock(p), core.InMemory(), core.WithLogger(slog.New(slog.DiscardHandler)),
 		core.WithObserver(core.Observer{Decided: w.decided, Waited: waited}))
 	if err != nil {
 		return nil, err

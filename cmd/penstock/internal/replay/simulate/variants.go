@@ -28,6 +28,19 @@ func unlimited(cfg core.Config, lift func(core.Policy) bool) core.Config {
 	return cfg
 }
 
+// atCeilings returns cfg with every adaptive limit at its ceiling. A logged duration
+// stays the same whatever the limit, so it would only mislead one that adapts.
+func atCeilings(cfg core.Config) core.Config {
+	cfg.Policies = slices.Clone(cfg.Policies)
+	for i, p := range cfg.Policies {
+		if a, ok := p.Algorithm.(core.Concurrency); ok {
+			a.Adaptive = nil
+			cfg.Policies[i].Algorithm = a
+		}
+	}
+	return cfg
+}
+
 func anyPolicy(core.Policy) bool    { return true }
 func isShadow(p core.Policy) bool   { return p.Mode == core.Shadow }
 func isEnforced(p core.Policy) bool { return cmp.Or(p.Mode, core.Enforce) == core.Enforce }
