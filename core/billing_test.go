@@ -11,6 +11,7 @@ import (
 
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/driver"
+	"github.com/penstock-go/penstock/internal/redistest"
 )
 
 const oneDay = 24 * time.Hour
@@ -189,6 +190,33 @@ func TestABanAtTheLoginClosesTheSite(t *testing.T) {
 	})
 }
 
+func TestAFreeRouteKeepsWhatElseItInherits(t *testing.T) {
+	r := newRig(t, core.Config{
+		Policies: []core.Policy{{Name: "p", Algorithm: perMinute(1)}, {Name: "burst", Algorithm: perMinute(3)}},
+		Routes: []core.Route{
+			{Pattern: "/*", Policies: []string{"p", "burst"}},
+			{Pattern: "/usage", Policies: []string{"p"}, Cost: core.Int(0), Inherit: true},
+		},
+	})
+	r.expect(request{user: "ann", target: "/usage"}, 200, 200, 200, 429)
+	equal(t, "the use", must(r.annBudget().Stats()).Used, 0)
+}
+
+func TestAPolicyThatWasFreeAtOneMountIsChargedWhereItIsRequired(t *testing.T) {
+	r := newRig(t, core.Config{
+		Headers:  core.IETF10,
+		Policies: []core.Policy{{Name: "p", Algorithm: perMinute(10), Estimate: core.Int(2)}},
+		Routes:   []core.Route{{Pattern: "/*", Policies: []string{"p"}, Cost: core.Int(0)}},
+	})
+	required := must(driver.NewMount(r.Engine, driver.MountConfig{Require: "p", Identity: true}))
+	c := r.expect(request{user: "ann"}, 200)
+	c.outcome = required.Decide(&c.Exchange, &request{user: "ann"})
+	equal(t, "the header", c.header("RateLimit"), `"p";r=8;t=60`)
+	c.settleAt(5)
+	c.outcome = required.Decide(&c.Exchange, &request{user: "ann"})
+	equal(t, "the use", must(r.annBudget().Stats()).Used, 5)
+}
+
 func TestAFreeRequestPassesThoseWhoWait(t *testing.T) {
 	cfg := everywhere(core.Policy{Algorithm: perMinute(1), Queue: core.Queue{Limit: 1, Timeout: time.Hour}})
 	cfg.Routes = []core.Route{{Pattern: "/usage", Policies: []string{"p"}, Cost: core.Int(0)}}
@@ -306,4 +334,25 @@ func TestWarningsAboutAPlan(t *testing.T) {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
+}
+
+func TestAnAnchoredQuotaStaysUsedUpThroughAnOutageAndAFlush(t *testing.T) {
+	server, policy := redistest.Start(t), quotaOf(3)
+	policy.Anchor = core.Claim("since")
+	proxy, ann := server.Proxy(), annWith("since", "2026-03-01T00:00:01Z")
+	r := fleetOn(t, proxy, 1, everywhere(policy), patience)[0]
+	r.clock.Advance(time.Minute)
+	r.expect(ann, 200, 200)
+	proxy.Down()
+	equal(t, "during", resetOf(r.expect(ann, 200, 429)), "2027-02-01T00:00:01Z")
+	proxy.Up()
+	redistest.Eventually(t, "the store has it all", func() bool {
+		stats, err := r.annBudget().Stats()
+		return err == nil && stats.Used == 3
+	})
+	must(0, server.Do("flushall").Err())
+	r.goTo("2027-01-20T00:00:00Z")
+	equal(t, "after the flush", resetOf(r.expect(annWith("since", "2026-03-19"), 429)), "2027-02-01T00:00:01Z")
+	r.goTo("2027-02-01T00:00:01Z")
+	r.expect(ann, 200, 200, 200, 429)
 }

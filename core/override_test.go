@@ -153,3 +153,21 @@ func TestOverridesReachTheFleetAndSurviveItsStore(t *testing.T) {
 		equal(t, key+" expires", must(server.Do("pttl", key).Int64()) != -1, true)
 	}
 }
+
+func TestTheLatestOverrideHoldsWhicheverInstanceMadeIt(t *testing.T) {
+	fleet, later := fleetOn(t, redistest.Start(t).Proxy(), 2, everywhere(quotaOf(2)), patience), start.Add(time.Hour)
+	agreeOn := func(want int64) {
+		t.Helper()
+		redistest.Eventually(t, fmt.Sprint("both have the limit ", want), func() bool {
+			return must(fleet[0].annBudget().Stats()).Limit == want && must(fleet[1].annBudget().Stats()).Limit == want
+		})
+	}
+	for limit := range int64(3) {
+		must(0, fleet[0].annBudget().Override(10+limit, later))
+	}
+	must(0, fleet[1].annBudget().ClearOverride())
+	agreeOn(2)
+	must(0, fleet[0].annBudget().Override(5, later))
+	must(0, fleet[1].annBudget().Override(6, later))
+	agreeOn(6)
+}

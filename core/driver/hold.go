@@ -64,7 +64,9 @@ func (x *Exchange) admit() {
 	if shown && x.admission == nil {
 		// The earlier mounts had no use for an admission, but the handler may ask about their policies.
 		for i := range x.charges.Earlier {
-			hold.Show(&x.charges.All[i])
+			if earlier := &x.charges.All[i]; decide.Find(charges, earlier.Policy) == nil {
+				hold.Show(earlier)
+			}
 		}
 	}
 	for i := range charges {

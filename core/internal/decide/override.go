@@ -67,7 +67,9 @@ func (d *Decider) syncOverrides(ctx context.Context) error {
 
 // Override gives a budget another limit until the time given.
 func (d *Decider) Override(ctx context.Context, budget *Charge, limit int64, until time.Time) error {
-	d.catchUp(ctx, budget)
+	if budget.Policy.InStore {
+		_ = d.BeforeStoreCall(ctx, d.Clock.Now()) // for the policy's name in the store; putOverride meets the same failure
+	}
 	now := d.Clock.Wall(d.Clock.Now())
 	lasts := min(int64(until.Sub(d.Clock.FromUnix(now))), algorithm.LongestWait)
 	if lasts <= 0 {
@@ -84,18 +86,21 @@ func (d *Decider) Override(ctx context.Context, budget *Charge, limit int64, unt
 
 // ClearOverride ends a budget's override, if it has one.
 func (d *Decider) ClearOverride(ctx context.Context, budget *Charge) error {
-	complete := d.catchUp(ctx, budget)
-	c := d.onBudget(budget)
-	d.adjust(&c, d.Clock.Now())
-	if complete && c.overrideUntil() == 0 {
+	if !d.isOverridden(budget) && d.catchUp(ctx, budget) && !d.isOverridden(budget) {
 		return nil
 	}
+	c := d.onBudget(budget)
 	now := d.Clock.Wall(d.Clock.Now())
 	return d.putOverride(ctx, &c, override.Entry{Made: now, Until: now, Keep: now + overrideLag})
 }
 
-// catchUp reads the overrides that other instances have only just made, as a new one
-// has to outlive them. It reports false if the store failed.
+func (d *Decider) isOverridden(budget *Charge) bool {
+	c := d.onBudget(budget)
+	d.adjust(&c, d.Clock.Now())
+	return c.overrideUntil() != 0
+}
+
+// catchUp reads the overrides that other instances have only just made. It reports false if the store failed.
 func (d *Decider) catchUp(ctx context.Context, budget *Charge) (complete bool) {
 	if !budget.Policy.InStore || d.overrides.fleet == nil {
 		return true

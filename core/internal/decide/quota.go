@@ -15,6 +15,9 @@ func (c *Charge) Advertised() bool {
 	return c.Policy.Horizon != store.NoHorizon && c.place != nowhere && !c.Preflight
 }
 
+// Supersede keeps a free charge out of the quota headers, as a later mount charges its policy in earnest.
+func (c *Charge) Supersede() { c.place = nowhere }
+
 // Remaining is what the key could take now. That is nothing during a ban, or behind waiters.
 func (c *Charge) Remaining() int64 {
 	if c.banLeft > 0 || (c.blocked && c.fits) {

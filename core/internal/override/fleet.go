@@ -123,7 +123,7 @@ func (f *Fleet) Sync(ctx context.Context, now int64) (changed bool, err error) {
 func (f *Fleet) missingFrom(listed map[ID]Entry, now int64) (edits []store.ListEdit) {
 	for budget, set := range *f.sets.Load() {
 		for id, entry := range set.current(now) {
-			if listed[id].Made < entry.Made {
+			if listed[id].Version < entry.Version {
 				edits = append(edits, edit(id, stored{budget, entry}, now))
 			}
 		}

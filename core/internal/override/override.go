@@ -6,6 +6,7 @@ import (
 	"maps"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Capacity is the most overrides that an engine's store, or one policy in memory, may have.
@@ -17,7 +18,9 @@ type ID [16]byte
 // Entry is the latest word on one budget. Instants are Unix nanoseconds.
 type Entry struct {
 	Limit int64 `json:"limit"`
-	// Made is when it was set. Of two entries for a budget, the one made later holds.
+	// Version grows with each entry for a budget. The highest holds.
+	Version int64 `json:"version"`
+	// Made is when it was set.
 	Made int64 `json:"made"`
 	// Until is its end. Clearing an override sets one that ends at once.
 	Until int64 `json:"until"`
@@ -63,7 +66,7 @@ func (s *Set) Put(id ID, entry Entry) (fits bool) {
 
 // replacing returns the entry as it must be to prevail over an older one, whatever the clocks said.
 func (e Entry) replacing(old Entry) Entry {
-	e.Made, e.Keep = max(e.Made, old.Made+1), max(e.Keep, old.Keep)
+	e.Version, e.Keep = max(time.Now().UnixNano(), old.Version+1), max(e.Keep, old.Keep)
 	return e
 }
 
@@ -71,9 +74,11 @@ func (e Entry) replacing(old Entry) Entry {
 func (s *Set) merge(id ID, entry Entry) (changed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if known, found := s.entries[id]; found && known.Made >= entry.Made {
+	known := s.entries[id]
+	if known.Version >= entry.Version {
 		return false
 	}
+	entry.Keep = max(entry.Keep, known.Keep)
 	s.putLocked(id, entry)
 	return true
 }

@@ -78,7 +78,7 @@ func (b *Binder) bind(p *Plan, matches []routes.Match, request Conditions) Bound
 		}
 		route := &p.Routes[match.Route]
 		bound.Exempt = bound.Exempt || (route.Exempt && match.Strict)
-		bound.Bindings = b.join(bound.Bindings, route.bindings)
+		bound.Bindings = b.join(bound.Bindings, p.withoutFreed(match, matches))
 		if route.Cost.IsFree() && match.Strict {
 			global = route.without(global) // or a global binding would charge what the route says is free
 		}
@@ -88,6 +88,18 @@ func (b *Binder) bind(p *Plan, matches []routes.Match, request Conditions) Bound
 		bound.Bindings = b.join(bound.Bindings, global)
 	}
 	return bound
+}
+
+// withoutFreed returns the bindings of a match, except for the policies that a narrower route makes free.
+func (p *Plan) withoutFreed(broad *routes.Match, matches []routes.Match) []*Binding {
+	bindings := p.Routes[broad.Route].bindings
+	for i := range matches {
+		narrow, route := &matches[i], &p.Routes[matches[i].Route]
+		if route.Cost.IsFree() && narrow.Strict && narrow != broad && narrow.Pattern.Narrower(broad.Pattern) {
+			bindings = route.without(bindings)
+		}
+	}
+	return bindings
 }
 
 // without returns the bindings of the policies that the route does not list.

@@ -26,7 +26,7 @@ func (c *Charges) Drop() { c.All = c.All[:c.Earlier] }
 func (r *Reader) Charge(charges *Charges) (needsBody bool) {
 	for _, b := range r.bound.Bindings {
 		switch {
-		case !r.enforces(b.Policy, charges):
+		case !r.enforces(b, charges):
 		case b.ReadsBody:
 			needsBody = true
 		default:
@@ -43,18 +43,29 @@ func (r *Reader) ChargeByBody(charges *Charges) {
 		r.bindAs(r.methodsInForm())
 	}
 	for i, b := range r.bound.Bindings {
-		if (b.ReadsBody || i >= known) && r.enforces(b.Policy, charges) {
+		if (b.ReadsBody || i >= known) && r.enforces(b, charges) {
 			r.charge(b, charges)
 		}
 	}
 }
 
 // enforces reports whether this mount is the one to count a policy for the request.
-func (r *Reader) enforces(policy *plan.Policy, charges *Charges) bool {
+func (r *Reader) enforces(b *plan.Binding, charges *Charges) bool {
+	policy := b.Policy
 	if policy.Idle || (r.mount.BeforeAuth && !policy.BeforeAuth) {
 		return false
 	}
-	return charges.Earlier == 0 || decide.Find(charges.All[:charges.Earlier], r.version.Policy(policy)) == nil
+	return charges.Earlier == 0 || !charges.cover(r.version.Policy(policy), b.Cost)
+}
+
+// cover reports whether an earlier mount has dealt with a policy. One for which it was free has not dealt with a cost.
+func (c *Charges) cover(policy *decide.Policy, cost *plan.Quantity) bool {
+	for i := range c.Earlier {
+		if earlier := &c.All[i]; earlier.Policy.Is(policy) && (earlier.Cost > 0 || cost.IsFree()) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *Reader) charge(b *plan.Binding, charges *Charges) {
@@ -96,6 +107,9 @@ func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 			r.tighten(twin, tier)
 		}
 		return
+	}
+	if free := decide.Find(charges.All[:charges.Earlier], policy); free != nil {
+		free.Supersede()
 	}
 	limit := tier.Limit.AsLimit(r)
 	start := len(r.keys)
