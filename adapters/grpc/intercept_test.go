@@ -144,6 +144,15 @@ func TestAStreamHoldsItsPermitToItsEnd(t *testing.T) {
 	expectCode(t, place(t.Context(), client), codes.OK)
 }
 
+func TestOverloadIsUnavailable(t *testing.T) {
+	end := make(chan struct{})
+	defer close(end)
+	client := untilClosed(end).limited(t, open(t, onOrders("algorithm = \"concurrency\"\nlimit = 1\nkey = everyone\nadaptive {}")))
+	_, err := watch(t.Context(), client)
+	expectCode(t, err, codes.OK)
+	expectCode(t, place(t.Context(), client), codes.Unavailable)
+}
+
 func TestOpenStreamsAreNoFailedLogins(t *testing.T) {
 	end := make(chan struct{})
 	defer close(end)

@@ -48,6 +48,10 @@ func (r *Reply) RPCRefusal(charges []decide.Charge) RPCStatus {
 		status.retryAfter = cmp.Or(wait, time.Second) // as in Retry-After, for a wait that is not known
 		status.message = fmt.Sprintf("Too many requests. Try again in %d s.", seconds(int64(status.retryAfter)))
 	}
+	if decide.Culprit(charges).Reason == decide.Overloaded {
+		// The caller has used up nothing, and another instance may well have room.
+		status.code, status.message = unavailable, "The service is overloaded. Try again soon."
+	}
 	if text := r.plainText(); text != "" {
 		status.message = text
 	}
