@@ -1,6 +1,7 @@
 package body
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"net/netip"
@@ -55,15 +56,14 @@ func (p *Peeker) Peek(source io.Reader, length, limit int64, sender Sender) (*Re
 	p.length, p.limit = length, limit
 	data, err := p.readInTime(source, sender)
 	replay := &Replay{source: source, unread: data, err: err}
-	switch got := int64(len(data)); err { //nolint:errorlint // a Reader must return io.EOF itself
-	case errNoRoom:
+	switch got := int64(len(data)); {
+	case replay.Ended() && (got < length || (got == 0 && length < 0)):
+		return replay, data, ErrConsumed
+	case replay.Ended():
+		return replay, data, nil
+	case errors.Is(err, errNoRoom):
 		replay.err = nil // the rest can still be read, if the request goes on
 		return replay, nil, err
-	case io.EOF:
-		if got < length || (got == 0 && length < 0) {
-			return replay, data, ErrConsumed
-		}
-		return replay, data, nil
 	}
 	return replay, data, err
 }
