@@ -123,22 +123,31 @@ type Node struct {
 
 	number float64
 	truth  bool
-	reads  uint32 // a bit for each source in the tree
-	size   int    // nodes in the tree, counting a shared one each time
+	reads  SourceSet
+	size   int // nodes in the tree, counting a shared one each time
 	regexp *regexp.Regexp
 	ranges *clientaddr.Set
 	set    map[string]struct{}
 }
 
-// Reads reports whether the tree has any of the sources. A nil tree has none.
-func (n *Node) Reads(sources ...Op) bool {
+// SourceSet has a bit for each of some sources.
+type SourceSet uint32
+
+// Has reports whether the set has any of the sources.
+func (s SourceSet) Has(sources ...Op) bool {
 	for _, source := range sources {
-		if n != nil && n.reads&(1<<source) != 0 {
+		if s&(1<<source) != 0 {
 			return true
 		}
 	}
 	return false
 }
+
+// SourceSet is that of the sources in the tree.
+func (n *Node) SourceSet() SourceSet { return n.reads }
+
+// Reads reports whether the tree has any of the sources. A nil tree has none.
+func (n *Node) Reads(sources ...Op) bool { return n != nil && n.reads.Has(sources...) }
 
 // ReadsRequest reports whether the tree has any source but Refusal.
 func (n *Node) ReadsRequest() bool { return n.reads&^(1<<Refusal) != 0 }

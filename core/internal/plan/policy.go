@@ -70,6 +70,8 @@ type Policy struct {
 	KeyText   string
 	// Required is how the policy is bound by a mount that names it.
 	Required []*Binding
+
+	reads expr.SourceSet
 }
 
 // Tier is one set of a policy's numbers.
@@ -149,6 +151,9 @@ var DefaultKey = expr.Apply(expr.Coalesce, expr.Source(expr.User, ""), expr.Sour
 
 func (p *Policy) complete(index int) {
 	p.Index = index
+	for _, e := range p.Expressions {
+		p.reads |= e.Node.SourceSet()
+	}
 	p.KeyText = p.Key.String()
 	p.Required = newBindings([]*Policy{p}, nil)
 	switch {
@@ -192,9 +197,7 @@ func (p *Policy) Counts(status int) bool {
 }
 
 // Reads reports whether any of the policy's Expressions reads any of the sources.
-func (p *Policy) Reads(sources ...expr.Op) bool {
-	return slices.ContainsFunc(p.Expressions, func(e Expression) bool { return e.Node.Reads(sources...) })
-}
+func (p *Policy) Reads(sources ...expr.Op) bool { return p.reads.Has(sources...) }
 
 // TierFor returns the first tier whose condition holds for a request, or else Base.
 func (p *Policy) TierFor(request expr.Env) *Tier {

@@ -130,11 +130,11 @@ func (m *Matcher) walk(n *node, at int, strict bool) {
 				return
 			}
 		}
-		if n.param == nil && len(n.children) == 0 && len(n.templates) == 0 {
+		if n.param == nil && len(n.children) == 0 && n.templates == nil {
 			return
 		}
 		hash, end := hashSegment(path, at+1)
-		if len(n.templates) > 0 {
+		if n.templates != nil {
 			m.walkTemplates(n, at, end, strict)
 		}
 		// The way on is the parameter, unless a literal matches too. An empty parameter is not strict.
@@ -175,10 +175,14 @@ func (m *Matcher) walkTemplates(n *node, at, end int, strict bool) {
 	m.lastSegmentMatters = m.lastSegmentMatters || end == len(path)
 	sent := path[at+1 : end]
 	decoded := Unescape(sent)
-	for _, child := range n.templates {
-		if t := child.template; t.matchesLoosely(decoded) || t.matchesLoosely(sent) {
-			m.walk(child, end, strict && t.matchesStrictly(decoded) && t.matchesStrictly(sent))
-		}
+	var buffer [4]*node
+	children := n.templates.appendMatching(buffer[:0], sent)
+	if decoded != sent {
+		children = n.templates.appendMatching(children, decoded)
+	}
+	for _, child := range children {
+		t := child.template
+		m.walk(child, end, strict && t.matchesStrictly(sent) && (decoded == sent || t.matchesStrictly(decoded)))
 	}
 }
 

@@ -195,3 +195,19 @@ func FuzzReadings(f *testing.F) {
 		}
 	})
 }
+
+// FuzzTemplateIndex holds the look-up of templates to trying each of them.
+func FuzzTemplateIndex(f *testing.F) {
+	for _, seed := range []string{"V1", "a.b", "login.json", "LOGIN.", "v.v", "é-É:X", "%76%2e", ""} {
+		f.Add(seed)
+	}
+	table := NewTable(mustParse(f, "/v{n}", "/V{n}.{f}", "/{a}.{b}", "/login.{f}", "/{a}.json", `/É{a}\:x`, "/v{a}v"))
+	f.Fuzz(func(t *testing.T, segment string) {
+		found := table.root.templates.appendMatching(nil, segment)
+		for _, child := range table.root.templates.all() {
+			if got := slices.Contains(found, child); got != child.template.matchesLoosely(segment) {
+				t.Errorf("%q found %q: %t", segment, child.template.texts, got)
+			}
+		}
+	})
+}

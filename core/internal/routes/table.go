@@ -23,7 +23,7 @@ type node struct {
 	children []*node
 	param    *node
 	// templates are the children for segments that mix text and parameters, and template is such a child's.
-	templates []*node
+	templates *templateNodes
 	template  *template
 	ends      []entry // patterns that end here
 	rests     []entry // patterns whose rest starts here
@@ -71,14 +71,10 @@ func (n *node) child(s segment, literals map[*node]map[string]*node) *node {
 		return n.param
 	}
 	if s.template != nil {
-		for _, child := range n.templates {
-			if slices.Equal(child.template.texts, s.template.texts) {
-				return child
-			}
+		if n.templates == nil {
+			n.templates = &templateNodes{byEnds: make(map[ends][]*node)}
 		}
-		child := &node{template: s.template}
-		n.templates = append(n.templates, child)
-		return child
+		return n.templates.child(s.template)
 	}
 	if literals[n] == nil {
 		literals[n] = make(map[string]*node)
@@ -171,7 +167,7 @@ func (n *node) overlapping(s segment) []*node {
 	found := []*node{n.param}
 	switch {
 	case s.isParam:
-		return slices.Concat(found, n.children, n.templates)
+		return slices.Concat(found, n.children, n.templates.all())
 	case s.template != nil:
 		for _, child := range n.children {
 			if child != nil && s.template.matchesLoosely(child.literal) {
@@ -185,7 +181,7 @@ func (n *node) overlapping(s segment) []*node {
 			}
 		}
 	}
-	for _, child := range n.templates {
+	for _, child := range n.templates.all() {
 		if (s.isLiteral() && child.template.matchesLoosely(s.text)) || (s.template != nil && child.template.overlaps(s.template)) {
 			found = append(found, child)
 		}

@@ -78,11 +78,12 @@ func (t *template) param(escaped, name string) (value string) {
 // overlaps reports whether some segment matches both. What stands between the
 // first and the last text of one always fits into a parameter of the other.
 func (t *template) overlaps(other *template) bool {
-	first, otherFirst := lower(t.texts[0]), lower(other.texts[0])
-	last, otherLast := lower(t.texts[len(t.names)]), lower(other.texts[len(other.names)])
-	return (strings.HasPrefix(first, otherFirst) || strings.HasPrefix(otherFirst, first)) &&
-		(strings.HasSuffix(last, otherLast) || strings.HasSuffix(otherLast, last))
+	a, b := t.ends(), other.ends()
+	return (strings.HasPrefix(a.prefix, b.prefix) || strings.HasPrefix(b.prefix, a.prefix)) &&
+		(strings.HasSuffix(a.suffix, b.suffix) || strings.HasSuffix(b.suffix, a.suffix))
 }
+
+func (t *template) ends() ends { return ends{lower(t.texts[0]), lower(t.texts[len(t.names)])} }
 
 func (t *template) hasParam(name string) bool { return slices.Contains(t.names, name) }
 
