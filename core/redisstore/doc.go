@@ -23,4 +23,5 @@ package redisstore
 //	flight.go, send.go   send a batch under a deadline, exactly once
 //	wire.go, script.go   encode it, and assemble the Lua that carries it out
 //	memory.go            keeps the answers, for refusals.go and recall.go
+//	watch.go             hears of permits that other instances give back, for waiters
 //	repair.go            takes over a lane that has failed, and sends its backlog.go

@@ -43,7 +43,8 @@ func refuseFromMemory(steps []step) bool {
 // recallRefusal gives st its key's record and the present instant, if the key has just been refused.
 func (st *step) recallRefusal() bool {
 	seen := st.seen
-	if seen == nil || !seen.refused || sinceStart()-seen.received >= refusalLife {
+	// A waiter has to reach Redis, to claim its instance's turn.
+	if st.line.queued > 0 || seen == nil || !seen.refused || sinceStart()-seen.received >= refusalLife {
 		return false
 	}
 	st.record, st.now = seen.record, seen.instant(&st.order)

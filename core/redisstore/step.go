@@ -42,13 +42,15 @@ type step struct {
 	// seen is the key's latest answer from before the step was sent, or nil.
 	seen        *sighting
 	fromBacklog bool
+	// watched says that a release of the key's permits will be heard of.
+	watched bool
 }
 
 func (st *step) prepare(op *store.Op, at time.Time) {
 	st.op, st.id = op, identify(op.Rule.Budget, op.Key)
 	st.order = order{
 		rule: op.Rule, verb: op.Verb, limit: op.Limit, cost: op.Cost,
-		shadow: op.Shadow, mayBan: op.MayBan, provisional: op.Provisional,
+		shadow: op.Shadow, mayBan: op.MayBan, provisional: op.Provisional, line: lineOf(op),
 	}
 	st.recorded = op.Recorded
 	if !at.IsZero() {
@@ -83,7 +85,7 @@ func longestMemory(op *store.Op) int64 {
 
 // repeatable reports whether a run of this order can be granted in one sum.
 func (o *order) repeatable() bool {
-	return o.verb == store.Take && !o.mayBan && !o.provisional && !o.leased()
+	return o.verb == store.Take && !o.mayBan && !o.provisional && !o.leased() && o.line.queued == 0
 }
 
 // await waits for the step's batch, and reads the step's part of the answer.
@@ -141,6 +143,10 @@ func (st *step) describe() {
 	op.Result = store.Result{Fits: st.fits, BanStarted: st.banStarted, BanLeft: st.record.banLeft(st.now)}
 	op.Describe(&state, &logs, st.now)
 	op.Wait, op.ResetIn = wholeMicros(op.Wait), wholeMicros(op.ResetIn)
+	op.Watched = st.watched
+	if st.line.engine != 0 && !op.Fits && op.Wait == 0 && op.Cost <= op.Limit-op.Used {
+		op.Wait = yieldWait
+	}
 	if op.Provisional {
 		op.Pending = min(st.record.penalty().Pending, op.Used)
 	}
@@ -204,6 +210,6 @@ func (st *step) undoing() task {
 // refunding is the task that gives back the whole cost.
 func (t task) refunding(receipt store.Receipt) task {
 	t.verb, t.change, t.receipt = store.Settle, -t.cost, receipt
-	t.mayBan, t.restoring = false, false
+	t.mayBan, t.restoring, t.line = false, false, waiters{}
 	return t
 }

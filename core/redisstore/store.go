@@ -28,8 +28,9 @@ type Store struct {
 	manualNow atomic.Int64
 	lanes     [len(tags)]lane
 
-	memory memory
-	leases leases
+	memory  memory
+	leases  leases
+	watcher watcher
 	// owed counts the tasks in all the lanes' backlogs.
 	owed [backlogClasses]atomic.Int64
 }
@@ -56,6 +57,7 @@ func New(client redis.UniversalClient, namespace string, opts ...Option) *Store 
 	}
 	s := &Store{client: client, prefix: keyPrefix(namespace), timeout: 100 * time.Millisecond}
 	s.leases.store, s.leases.length = s, 30*time.Second
+	s.watcher.store = s
 	for i := range s.lanes {
 		s.lanes[i].store, s.lanes[i].tag = s, uint8(i)
 	}

@@ -15,6 +15,7 @@ func (s *Store) decide(ctx context.Context, steps []step) error {
 	if refuseFromMemory(steps) {
 		return nil
 	}
+	s.watcher.add(steps)
 	s.exchange(ctx, steps)
 	refused := slices.ContainsFunc(steps, func(st step) bool { return st.err == nil && !st.fits && !st.shadow })
 	var err error

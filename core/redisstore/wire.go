@@ -52,6 +52,7 @@ type order struct {
 	change                              int64
 	verb                                store.Verb
 	manual, shadow, mayBan, provisional bool
+	line                                waiters
 }
 
 func (o *order) deciding() bool { return o.verb <= store.Check }

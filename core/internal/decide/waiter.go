@@ -115,7 +115,7 @@ func (d *Decider) describeLines(charges []Charge, b *batch, a *attempt) {
 		case a.hasTurnIn(i):
 			gate, hash := &c.Policy.counters.gate, c.Hash
 			b.steps[n].Line = &store.Line{
-				Engine: d.noLine.Engine, Permits: a.turn.Permits, Unserved: a.now - a.turn.ServedAt,
+				Engine: d.noLine.Engine, Permits: a.turn.Permits, Unserved: a.turn.Unserved,
 				Wake: func() { d.room.Wake(gate, hash) },
 			}
 		case c.hasQueue():

@@ -30,8 +30,8 @@ type Job interface {
 type Turn struct {
 	// Permits is what all its waiters ask for.
 	Permits int64
-	// ServedAt is when one of them was last decided, or else when the line opened.
-	ServedAt int64
+	// Unserved is the time since one of them was last decided, or else since the line opened.
+	Unserved int64
 }
 
 // Answer is the result of an attempt.

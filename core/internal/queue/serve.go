@@ -110,9 +110,11 @@ func (l *line) batch(used int64) (batch []*Waiter) {
 	return batch
 }
 
+func (r *Room) turnIn(l *line) Turn { return Turn{l.permits, r.clock.Now() - l.servedAt} }
+
 // attempt gives one waiter its turn, and returns the key's use afterwards.
 func (r *Room) attempt(l *line, w *Waiter) (used int64) {
-	turn := Turn{l.permits, l.servedAt}
+	turn := r.turnIn(l)
 	w.attempting = true
 	r.mu.Unlock()
 	answer := w.job.Attempt(turn)
@@ -123,7 +125,7 @@ func (r *Room) attempt(l *line, w *Waiter) (used int64) {
 
 // attemptTogether gives waiters their turns at once, so that a store can answer them in one round trip.
 func (r *Room) attemptTogether(l *line, batch []*Waiter) (used int64) {
-	turn := Turn{l.permits, l.servedAt}
+	turn := r.turnIn(l)
 	for _, w := range batch {
 		w.attempting = true
 	}

@@ -77,6 +77,7 @@ while position <= #entries do
       -- Work out how many permits to add, and how many of them are debt. Absorbed ones were granted earlier.
       local permits, debt, absorbed = nil, 0, 0
       local refused = deciding and (banEnd > now or (cost > limit - used and cost > 0))
+      --> refuse
       outcome = REFUSED
       if asking then
         charge = charge and (shadow or not refused)
