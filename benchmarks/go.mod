@@ -13,6 +13,7 @@ require (
 	github.com/labstack/echo/v4 v4.16.6
 	github.com/labstack/echo/v5 v5.5.0
 	github.com/penstock-go/penstock v0.0.0
+	github.com/platinummonkey/go-concurrency-limits v1.0.2
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/sethvargo/go-limiter v1.1.0
 	github.com/throttled/throttled/v2 v2.15.0
@@ -26,6 +27,7 @@ require (
 require (
 	github.com/gofiber/schema v1.9.3 // indirect
 	github.com/gofiber/utils/v2 v2.6.4 // indirect
+	github.com/influxdata/tdigest v0.0.1 // indirect
 	github.com/tidwall/match v1.2.2 // indirect
 	github.com/tidwall/pretty v1.3.2 // indirect
 )
