@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -89,8 +90,8 @@ func serveHTTP(h http.Handler, t traffic) server {
 // refusal would skip it and seem to cost less than nothing.
 func stdlibServer(t traffic, middleware ...func(http.Handler) http.Handler) server {
 	var h http.Handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
-	for i := range middleware {
-		h = middleware[len(middleware)-1-i](h)
+	for _, m := range slices.Backward(between(outerStdlib, middleware, innerStdlib)) {
+		h = m(h)
 	}
 	return serveHTTP(h, t)
 }
@@ -105,21 +106,21 @@ func eachRoute(add func(path string)) {
 func ginServer(t traffic, middleware ...gin.HandlerFunc) server {
 	gin.SetMode(gin.ReleaseMode)
 	r := gin.New()
-	r.Use(middleware...)
+	r.Use(between[gin.HandlerFunc](outerGin, middleware, innerGin)...)
 	eachRoute(func(path string) { r.GET(path, func(c *gin.Context) { c.Status(http.StatusOK) }) })
 	return serveHTTP(r, t)
 }
 
 func echoServer(t traffic, middleware ...echo.MiddlewareFunc) server {
 	e := echo.New()
-	e.Use(middleware...)
+	e.Use(between[echo.MiddlewareFunc](outerEcho, middleware, innerEcho)...)
 	eachRoute(func(path string) { e.GET(path, func(c echo.Context) error { return c.NoContent(http.StatusOK) }) })
 	return serveHTTP(e, t)
 }
 
 func fiberServer(t traffic, middleware ...fiber.Handler) server {
 	app := fiber.New()
-	for _, m := range middleware {
+	for _, m := range between[fiber.Handler](outerFiber, middleware, innerFiber) {
 		app.Use(m)
 	}
 	eachRoute(func(path string) { app.Get(path, func(*fiber.Ctx) error { return nil }) })

@@ -17,16 +17,38 @@ import (
 
 // This file has echo v5 and fiber v3, whose packages have the names of the older versions.
 
+func outerEcho5(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c *echo.Context) error {
+		c.Response().Header()[outerHeader] = outerValue
+		err := next(c)
+		lastStatus = c.Response().(*echo.Response).Status
+		return err
+	}
+}
+
+func innerEcho5(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c *echo.Context) error { return next(c) }
+}
+
+func outerFiber3(c fiber.Ctx) error {
+	c.Set(outerHeader, outerValue[0])
+	err := c.Next()
+	lastStatus = c.Response().StatusCode()
+	return err
+}
+
+func innerFiber3(c fiber.Ctx) error { return c.Next() }
+
 func echo5Server(t traffic, middleware ...echo.MiddlewareFunc) server {
 	e := echo.New()
-	e.Use(middleware...)
+	e.Use(between[echo.MiddlewareFunc](outerEcho5, middleware, innerEcho5)...)
 	eachRoute(func(path string) { e.GET(path, func(c *echo.Context) error { return c.NoContent(http.StatusOK) }) })
 	return serveHTTP(e, t)
 }
 
 func fiber3Server(t traffic, middleware ...fiber.Handler) server {
 	app := fiber.New()
-	for _, m := range middleware {
+	for _, m := range between[fiber.Handler](outerFiber3, middleware, innerFiber3) {
 		app.Use(m)
 	}
 	eachRoute(func(path string) { app.Get(path, func(fiber.Ctx) error { return nil }) })

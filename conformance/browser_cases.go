@@ -57,6 +57,20 @@ var browserCases = []Case{
 		w.preflight("/a").times(3).passes()
 		running.finish()
 	}},
+	{"parallel preflights wait for each other, and ban nobody", func(w *world) {
+		w.serve(fixed("rate", 1, "1m", `ban = "1h"`), atOnce("permits", 1), route("/rate", "rate"), route("/permits", "permits"))
+		for _, target := range []string{"/rate", "/permits"} {
+			first, second, third := w.preflight(target).held(), w.preflight(target).queued(), w.preflight(target).queued()
+			finish(first, second, third)
+			w.get(target).passes()
+		}
+	}},
+	{"dressed requests gain nothing by coming in parallel", func(w *world) {
+		w.serve(fixed("p", 1, "1m"), everywhere("p"))
+		first, second := w.dressed("/a").held(), w.dressed("/a").queued()
+		first.finish()
+		second.refused()
+	}},
 	{"a preflight passes where only members may call", func(w *world) {
 		w.serve(fixed("p", 0, "1m", tier("member", `user != ""`, "limit = 5")), fixed("nobody", 0, "1m"), route("/a", "p"), route("/closed", "nobody"))
 		w.preflight("/a").times(3).passes()

@@ -6,6 +6,14 @@ import (
 )
 
 var permitCases = []Case{
+	{"a stream keeps its permit, but its status decides a reservation at once", func(w *world) {
+		w.serve(atOnce("c", 9), fixed("p", 1, "1m", "count_status = [401]"), everywhere("c", "p"))
+		open, socket := w.get("/a").stream(sendLastPiece), w.get("/a").socket(false)
+		w.get("/a").answering(http.StatusUnauthorized).hasLeft(1)
+		w.settlesAt(0, 2)
+		open.endStream()
+		socket.leave()
+	}},
 	{"one returns after an answer, a panic and an error", func(w *world) {
 		w.serve(policy("p", "concurrency", 1, "key = ip"), everywhere("p"))
 		a := w.get("/a")

@@ -64,3 +64,11 @@ func (e *internals) NewAdmission(outer *Admission, exempt bool, passedOver []str
 	a.hold.Init(e.decider)
 	return a, &a.hold
 }
+
+// AppendCharges appends the charges of an admission, after those of the earlier mounts.
+func (e *internals) AppendCharges(charges []decide.Charge, a *Admission) []decide.Charge {
+	if a.outer != nil {
+		charges = e.AppendCharges(charges, a.outer)
+	}
+	return a.hold.AppendCharges(charges)
+}

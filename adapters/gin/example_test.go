@@ -38,3 +38,35 @@ func ExampleMiddleware() {
 	// 200 0
 	// 429 0
 }
+
+// A policy reserves an estimate from each user's budget, and the handler reports the real cost.
+func ExampleFrom() {
+	engine, err := core.New(core.Config{Policies: []core.Policy{{
+		Name:      "tokens",
+		Algorithm: core.FixedWindow{Limit: 1000, Window: time.Hour},
+		Key:       core.User(),
+		Estimate:  core.Int(100),
+	}}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer engine.Close()
+
+	identify := func(*gin.Context) core.Identity { return core.Identity{User: "ann"} } // as your authentication found
+	gin.SetMode(gin.ReleaseMode)
+	router := gin.New()
+	router.POST("/chat", ginlimit.Require(engine, "tokens", ginlimit.WithIdentity(identify)), func(c *gin.Context) {
+		if err := ginlimit.From(c).Settle("tokens", 30); err != nil {
+			log.Print(err)
+		}
+	})
+
+	for range 2 {
+		w := httptest.NewRecorder()
+		router.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/chat", nil))
+		fmt.Println(w.Header().Get("X-RateLimit-Remaining"))
+	}
+	// Output:
+	// 900
+	// 870
+}

@@ -1,6 +1,14 @@
-// Package ginlimit enforces a Penstock engine in gin.
+// Package ginlimit enforces a Penstock engine in gin. Open a policy file, and mount [Middleware]:
 //
+//	engine, err := dsl.Open("limits.hcl")
+//	if err != nil {
+//		log.Fatal(err)
+//	}
+//	defer engine.Close()
 //	router.Use(ginlimit.Middleware(engine))
+//
+// To count by user, mount it after authentication and give it [WithIdentity]. [Require]
+// binds a policy to a route in code, and [From] lets a handler report a real cost.
 package ginlimit
 
 import (

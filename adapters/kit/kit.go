@@ -1,5 +1,5 @@
-// Package kit is the part of an adapter that is the same in every framework: its
-// options, its mount in the engine, and the decision on a request.
+// Package kit is for writing an adapter. It has the part that is the same in every
+// framework: the options, the mount in the engine, and the decision on a request.
 //
 // An adapter makes a [Mount] for each middleware. For each request it calls
 // [Mount.Decide] with the request's [Exchange], and then either runs the handler

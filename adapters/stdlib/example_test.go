@@ -64,3 +64,35 @@ func ExampleTransport() {
 	// 200 OK
 	// not sent: limit_reached
 }
+
+// A policy reserves an estimate from each user's budget, and the handler reports the real cost.
+func ExampleFrom() {
+	engine, err := core.New(core.Config{Policies: []core.Policy{{
+		Name:      "tokens",
+		Algorithm: core.FixedWindow{Limit: 1000, Window: time.Hour},
+		Key:       core.User(),
+		Estimate:  core.Int(100),
+	}}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer engine.Close()
+
+	identify := func(*http.Request) core.Identity { return core.Identity{User: "ann"} } // as your authentication found
+	chat := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if err := httplimit.From(r).Settle("tokens", 30); err != nil {
+			log.Print(err)
+		}
+	})
+	mux := http.NewServeMux()
+	mux.Handle("POST /chat", httplimit.Require(engine, "tokens", httplimit.WithIdentity(identify))(chat))
+
+	for range 2 {
+		w := httptest.NewRecorder()
+		mux.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/chat", nil))
+		fmt.Println(w.Header().Get("X-RateLimit-Remaining"))
+	}
+	// Output:
+	// 900
+	// 870
+}

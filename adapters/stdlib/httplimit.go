@@ -1,7 +1,17 @@
 // Package httplimit enforces a Penstock engine in net/http, and in routers such
-// as chi and gorilla/mux that take its middleware.
+// as chi and gorilla/mux that take its middleware. Open a policy file, and
+// put [Middleware] around your handler:
 //
+//	engine, err := dsl.Open("limits.hcl")
+//	if err != nil {
+//		log.Fatal(err)
+//	}
+//	defer engine.Close()
 //	handler := httplimit.Middleware(engine)(mux)
+//
+// To count by user, mount it after authentication and give it [WithIdentity]. [Require]
+// binds a policy to a route in code, and [From] lets a handler report a real cost.
+// [Transport] limits the calls that your program makes to other services.
 package httplimit
 
 import (

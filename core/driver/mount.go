@@ -1,5 +1,5 @@
 // Package driver is for authors of adapters: it decides HTTP requests, and says
-// what to answer. Package adapters/kit builds on it, and has done more of the work.
+// what to answer. For a web framework, start with package adapters/kit, which builds on this one.
 //
 // An adapter makes a [Mount] for each middleware. For each request it calls
 // [Mount.Decide] with an [Exchange], and acts on the [Outcome]. If the exchange
@@ -25,6 +25,7 @@ type internals interface {
 	HasRejectionHooks() bool
 	Report(*decide.Decision, []decide.Charge, *request.Reader)
 	RejectionHook(policy string) func(*core.Rejection)
+	AppendCharges([]decide.Charge, *core.Admission) []decide.Charge
 	NewAdmission(outer *core.Admission, exempt bool, passedOver []string) (*core.Admission, *decide.Hold)
 }
 

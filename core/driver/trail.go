@@ -13,10 +13,11 @@ import (
 type Trail struct {
 	found     request.Found
 	admission *core.Admission
-	// charges are those made since before, which may be nil.
+	// mount is the latest. It can get the charges out of the admission, which has them all.
+	mount *Mount
+	// Without an admission, charges are those made since before, which may be nil.
 	before  *Trail
 	charges []decide.Charge
-	first   [1]decide.Charge // spares the usual single policy an allocation
 }
 
 // NeedsTrail reports whether an Admitted request needs a Trail wherever its Exchange may be
@@ -42,8 +43,11 @@ func (x *Exchange) mayMeetAnotherMount(census *census) bool {
 
 // SaveTrail fills in a zero Trail.
 func (x *Exchange) SaveTrail(t *Trail) {
-	t.found, t.admission, t.before = x.reader.Found(), x.admission, x.resumed
-	t.charges = append(t.first[:0], x.charges.All[x.resumedCharges:]...)
+	t.found, t.admission, t.mount = x.reader.Found(), x.admission, x.mount
+	if x.admission != nil {
+		return
+	}
+	t.before, t.charges = x.resumed, slices.Clone(x.charges.All[x.resumedCharges:])
 	for i := range t.charges {
 		t.charges[i].Key = slices.Clone(t.charges[i].Key) // the next request will use the Exchange's buffer
 	}
@@ -62,6 +66,9 @@ func (x *Exchange) Resume(t *Trail) {
 }
 
 func (t *Trail) appendCharges(charges []decide.Charge) []decide.Charge {
+	if t.admission != nil {
+		return t.mount.engine.AppendCharges(charges, t.admission)
+	}
 	if t.before != nil {
 		charges = t.before.appendCharges(charges)
 	}

@@ -38,12 +38,16 @@ func newShare(client netip.Addr, limit int64) share {
 }
 
 // grow takes n more bytes if there is room. If not, it returns a channel that is closed when there may be.
-func (s *share) grow(n int64) (retry <-chan struct{}) {
+func (s *share) grow(n int64) (retry <-chan struct{}) { return s.growTowards(n, n) }
+
+// growTowards is grow for a body that will need more after this step, needed bytes in all. There must
+// be room for them too. Otherwise many uploads could each take a part, and all wait for the rest.
+func (s *share) growTowards(n, needed int64) (retry <-chan struct{}) {
 	m := &unfinished
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	left := s.total - m.used - n
-	if m.byClient[s.client]+n > left {
+	left := s.total - m.used - needed
+	if m.byClient[s.client]+needed > left {
 		if m.freed == nil {
 			m.freed = make(chan struct{})
 		}
@@ -58,9 +62,9 @@ func (s *share) grow(n int64) (retry <-chan struct{}) {
 // longestWaitForRoom bounds each wait of a body for memory.
 const longestWaitForRoom = 10 * time.Second
 
-// await is grow, but waits for room. It reports whether it got it.
-func (s *share) await(n int64) bool {
-	retry := s.grow(n)
+// await is growTowards, but waits for room. It reports whether it got it.
+func (s *share) await(n, needed int64) bool {
+	retry := s.growTowards(n, needed)
 	if retry == nil {
 		return true
 	}
@@ -69,7 +73,7 @@ func (s *share) await(n int64) bool {
 	for retry != nil {
 		select {
 		case <-retry:
-			retry = s.grow(n)
+			retry = s.growTowards(n, needed)
 		case <-timeout.C:
 			return false
 		}

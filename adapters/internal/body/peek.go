@@ -161,7 +161,8 @@ func (p *Peeker) reserve(size int64, sender Sender) error {
 	if p.share.held == 0 {
 		p.share = newShare(sender.ClientAddr(), p.limit)
 	}
-	if !p.share.await(size + chunkSize - p.share.held) {
+	wholeSize := max(size, min(p.length, p.limit)+1)
+	if !p.share.await(size+chunkSize-p.share.held, wholeSize+chunkSize-p.share.held) {
 		return errNoRoom
 	}
 	return nil

@@ -153,6 +153,23 @@ func TestUploadsTakeTurnsWhenMemoryIsShort(t *testing.T) {
 	})
 }
 
+func TestParallelUploadsDoNotEachHoldAPartAndWait(t *testing.T) {
+	const start, whole = 4 << 20, 30 << 20
+	var started []*share
+	for range 40 {
+		s := newShare(netip.MustParseAddr("192.0.2.1"), 32<<20)
+		if s.growTowards(start, whole) == nil {
+			started = append(started, &s)
+		}
+	}
+	for i, s := range started {
+		if s.grow(whole-start) != nil {
+			t.Errorf("upload %d of the %d that have started has no room to end", i+1, len(started))
+		}
+		s.release()
+	}
+}
+
 func TestManyAddressesStayUnderTheCap(t *testing.T) {
 	var shares []*share
 	for i := range 1000 {

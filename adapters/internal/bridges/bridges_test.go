@@ -88,6 +88,53 @@ func TestOnlyFailedLoginsLockOut(t *testing.T) {
 	})
 }
 
+func TestOnlyAnsweredPreflightsAreFree(t *testing.T) {
+	// Each app allows the origin, and answers with the body that the query asks for.
+	inEcho := func(c echo.Context) error {
+		c.Response().Header().Set("Access-Control-Allow-Origin", "*")
+		return c.String(http.StatusOK, c.QueryParam("body"))
+	}
+	inFiber := func(c *fiber.Ctx) error {
+		c.Set("Access-Control-Allow-Origin", "*")
+		return c.SendString(c.Query("body"))
+	}
+	for name, start := range map[string]func(*core.Engine) string{
+		"httplimit in echo": func(e *core.Engine) string {
+			app := echoApp(0, echo.WrapMiddleware(httplimit.Middleware(e)))
+			app.OPTIONS("/", inEcho)
+			return serve(t, app)
+		},
+		"httplimit in fiber": func(e *core.Engine) string {
+			app := fiber.New(fiber.Config{DisableStartupMessage: true})
+			app.Options("/", adaptor.HTTPMiddleware(httplimit.Middleware(e)), inFiber)
+			return serveFiber(t, app)
+		},
+		"fiberlimit in FiberApp": func(e *core.Engine) string {
+			app := fiber.New()
+			app.Options("/", fiberlimit.Middleware(e), inFiber)
+			return serve(t, adaptor.FiberApp(app))
+		},
+	} {
+		url := start(adaptertest.Engine(t, 1, nil))
+		for i, step := range []struct {
+			body   string
+			status int
+		}{{"", 200}, {"", 200}, {"", 200}, {"goods", 200}, {"goods", 429}} {
+			r, _ := http.NewRequestWithContext(t.Context(), http.MethodOptions, url+"/?body="+step.body, nil)
+			r.Header = http.Header{"Origin": {"https://app.test"}, "Access-Control-Request-Method": {"PUT"}}
+			r.Close = true
+			response, err := http.DefaultClient.Do(r)
+			if err != nil {
+				t.Fatal(err)
+			}
+			response.Body.Close()
+			if response.StatusCode != step.status {
+				t.Errorf("%s, request %d: got %d, want %d", name, i+1, response.StatusCode, step.status)
+			}
+		}
+	}
+}
+
 func TestBridgeUnderContextTimeoutLocksOut(t *testing.T) {
 	engine := loginEngine(t)
 	url := serve(t, echoApp(slow, middleware.ContextTimeout(time.Minute), echo.WrapMiddleware(httplimit.Middleware(engine))))

@@ -32,11 +32,11 @@ type held struct {
 	Charge
 	// settled says that the reservation has been decided, or the permits released.
 	settled bool
+	// free says that the request was a preflight, and has been answered as one.
+	free bool
 	// reported says that actual is the real cost.
 	reported bool
 	actual   int64
-	// free says that the request was a preflight, and has been answered as one.
-	free bool
 }
 
 // Init readies a zero Hold.
@@ -44,8 +44,10 @@ func (h *Hold) Init(d *Decider) { h.decider, h.held = d, h.first[:0] }
 
 // Keep adds a granted charge, which is settled when the hold finishes.
 func (h *Hold) Keep(c *Charge) {
-	h.held = append(h.held, held{Charge: *c})
-	h.held[len(h.held)-1].Key = slices.Clone(c.Key)
+	h.held = slices.Grow(h.held, 1)[:len(h.held)+1]
+	kept := &h.held[len(h.held)-1]
+	kept.Charge = *c
+	kept.Key = slices.Clone(c.Key)
 	h.needsStatus = h.needsStatus || (c.Unsettled() && (c.Policy.CountStatus != nil || c.Preflight || c.isAdaptive()))
 	h.isPreflight = h.isPreflight || (c.taken && c.Preflight)
 }
@@ -181,6 +183,16 @@ func (h *Hold) Charge(policy string) (c Charge, found bool) {
 		return kept.Charge, true
 	}
 	return Charge{}, false
+}
+
+// AppendCharges appends a copy of each of the hold's charges.
+func (h *Hold) AppendCharges(charges []Charge) []Charge {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for i := range h.held {
+		charges = append(charges, h.held[i].Charge)
+	}
+	return charges
 }
 
 // Policies names the policies of the charges.
