@@ -16,9 +16,10 @@ import (
 // It waits if the policies that lack room have a queue. A nil error means go
 // ahead; any other is Lease.Err. The lease is never nil.
 func (e *Engine) Acquire(ctx context.Context, caller Caller, n int64, policies ...string) (*Lease, error) {
-	lease := &Lease{decider: e.decider, err: checkAsk(ctx, n)}
+	lease := &Lease{decider: e.decider, err: checkAsk(ctx, n), mayHoldPermits: true}
 	if lease.err == nil {
 		lease.several, lease.err = e.acquire(ctx, caller, n, policies)
+		lease.allowed = lease.err == nil && decide.Culprit(lease.several) == nil
 	}
 	return lease, lease.Err()
 }

@@ -33,16 +33,19 @@ type Lease struct {
 	charge  [1]decide.Charge
 	several []decide.Charge
 	// err is why there is no answer.
-	err               error
+	err     error
+	allowed bool
+	// mayHoldPermits is false if there is certainly nothing to release.
+	mayHoldPermits    bool
 	settled, released atomic.Bool
 }
 
 // checkAsk returns the reason not to ask for n permits at all, or nil.
 func checkAsk(ctx context.Context, n int64) error {
-	if err := ctx.Err(); err != nil || n >= 1 {
-		return err
+	if n < 1 {
+		return fmt.Errorf("penstock: cannot take %d permits: ask for at least 1", n)
 	}
-	return fmt.Errorf("penstock: cannot take %d permits: ask for at least 1", n)
+	return ctx.Err()
 }
 
 // charges is empty if there is no answer, or if no policy counts the caller.
@@ -57,7 +60,7 @@ func (l *Lease) charges() []decide.Charge {
 }
 
 // Allowed reports whether to go ahead.
-func (l *Lease) Allowed() bool { return l.err == nil && decide.Culprit(l.charges()) == nil }
+func (l *Lease) Allowed() bool { return l.allowed }
 
 // Limit is the caller's limit. Of several policies, Limit, Remaining and ResetAt describe the one
 // that refused, or else the one with least left. All three are zero if no policy counts the caller.
@@ -125,9 +128,12 @@ func (l *Lease) Settle(cost int64) (err error) {
 
 // Release gives back concurrency permits. For other algorithms, and a second time, it does nothing.
 func (l *Lease) Release() {
-	if l.released.Swap(true) {
-		return
+	if l.mayHoldPermits && !l.released.Swap(true) {
+		l.release()
 	}
+}
+
+func (l *Lease) release() {
 	charges := l.charges()
 	for i := range charges {
 		if c := &charges[i]; c.Taken() && !c.Policy.CountsOverTime() {

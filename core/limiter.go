@@ -154,6 +154,7 @@ func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64
 		c.Policy, c.Tier, c.Limit, c.Cost = current.policy, &current.policy.Base, current.limit, n
 		c.Hash, c.NeedsReset, c.NoResponse = d.HashLimiterKey(key), true, true
 		if c.Policy.Idle {
+			lease.allowed = true
 			return
 		}
 		if c.Policy.Queue.Limit > 0 {
@@ -168,7 +169,8 @@ func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64
 			decision = decision.Waiter.Wait(ctx, lease.charge[:])
 		}
 		if decision.Outcome != decide.Outdated {
-			lease.err = decision.Err
+			lease.err, lease.allowed = decision.Err, decision.Outcome == decide.Granted
+			lease.mayHoldPermits = !c.Policy.CountsOverTime()
 			l.engine.report(&decision, lease.charge[:], nil, key)
 			return
 		}

@@ -67,6 +67,14 @@ const (
 	UntilMore
 )
 
+// Target is the use at which the horizon is reached.
+func (h Horizon) Target(used, limit int64) int64 {
+	if h == UntilMore {
+		return max(min(used, limit)-1, 0)
+	}
+	return 0
+}
+
 // Op is one operation on one key of one budget.
 type Op struct {
 	Rule *Rule
@@ -133,11 +141,8 @@ func (op *Op) Describe(s *State, logs *Logs, now int64) {
 			op.Wait = max(op.Rule.Wait(s, logs, op.Limit, op.Cost, now), op.BanLeft)
 		}
 	}
-	switch op.Horizon {
-	case UntilFull:
-		op.ResetIn = op.Rule.Until(s, logs, op.Limit, 0, now)
-	case UntilMore:
-		op.ResetIn = op.Rule.Until(s, logs, op.Limit, max(min(s.Used, op.Limit)-1, 0), now)
+	if op.Horizon != NoHorizon {
+		op.ResetIn = op.Rule.Until(s, logs, op.Limit, op.Horizon.Target(s.Used, op.Limit), now)
 	}
 	if op.WantSnapshot {
 		op.Snapshot = op.Rule.Snapshot(s, logs, now)

@@ -75,6 +75,9 @@ type State struct {
 	Extra int64
 }
 
+// HasRoom reports whether cost fits under a limit. A cost of 0 always does.
+func (s *State) HasRoom(limit, cost int64) bool { return cost <= max(limit-s.Used, 0) }
+
 // Receipt says which permits a Take granted, so that a refund reaches no others.
 type Receipt struct {
 	// At is the start of the window or segment, or the bucket's instant.
@@ -164,7 +167,10 @@ func (r *Rule) Until(s *State, logs *Logs, limit, target, now int64) int64 {
 	}
 	switch r.Kind {
 	case FixedWindow:
-		return r.untilFixed(s, limit, target, now)
+		if s.Extra > target {
+			return min(r.debtPaidAt(s, limit, target)-now, LongestWait)
+		}
+		return min(r.WindowEnd(s.At)-now, LongestWait)
 	case SlidingWindow:
 		return r.untilSliding(s, logs, target, now)
 	case TokenBucket:

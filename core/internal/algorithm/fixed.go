@@ -49,29 +49,31 @@ func debtPace(s *State, limit int64) int64 {
 
 // WindowEnd is the end of the fixed window whose State has that At.
 func (r *Rule) WindowEnd(at int64) int64 {
-	switch {
-	case r.Calendar == nil:
+	if r.Calendar == nil {
 		return at + r.Window
-	case isAnchored(at):
+	}
+	return r.periodEnd(at)
+}
+
+func (r *Rule) periodEnd(at int64) int64 {
+	if isAnchored(at) {
 		return at - anchoredMark + r.Window
 	}
 	_, end := r.Calendar.Current(at + r.Window/2 - 1) // as advanceFixed rounds
 	return end
 }
 
-func (r *Rule) untilFixed(s *State, limit, target, now int64) int64 {
-	end := r.WindowEnd(s.At)
-	if s.Extra > target {
-		end += r.windows((s.Extra-target-1)/debtPace(s, limit) + 1)
-		switch {
-		case r.Calendar == nil:
-		case isAnchored(s.At):
-			_, end = r.periods().Bounds(end - r.Window/2)
-		default:
-			_, end = r.Calendar.Bounds(end - r.Window/2)
-		}
+// debtPaidAt is the end of the window in which a debt of more than target has shrunk to that.
+func (r *Rule) debtPaidAt(s *State, limit, target int64) int64 {
+	end := r.WindowEnd(s.At) + r.windows((s.Extra-target-1)/debtPace(s, limit)+1)
+	switch {
+	case r.Calendar == nil:
+	case isAnchored(s.At):
+		_, end = r.periods().Bounds(end - r.Window/2)
+	default:
+		_, end = r.Calendar.Bounds(end - r.Window/2)
 	}
-	return min(end-now, LongestWait)
+	return end
 }
 
 func (r *Rule) refundFixed(s *State, receipt Receipt, permits, now int64) {

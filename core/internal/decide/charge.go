@@ -129,15 +129,19 @@ func (c *Charge) prepare(step *keytable.Step, verb store.Verb) {
 	policy := c.Policy
 	step.Verb, step.Rule, step.Key = verb, &c.Tier.Rule, c.Key
 	step.Limit, step.Cost = c.ceiling(), c.Cost
-	step.Horizon, step.Shadow = policy.Horizon, policy.Shadow
-	if c.NeedsReset {
-		step.Horizon = store.UntilFull
-	}
+	step.Horizon, step.Shadow = c.horizon(), policy.Shadow
 	step.Provisional, step.Unreserved = c.reserves() || c.pendingForEvents(), c.countsLater()
 	if step.Unreserved && verb == store.Take && c.place == inStore {
 		step.Verb = store.Check
 	}
 	step.Table, step.Hash, step.Overflow = policy.counters.table, c.Hash, c.overflow
+}
+
+func (c *Charge) horizon() store.Horizon {
+	if c.NeedsReset {
+		return store.UntilFull
+	}
+	return c.Policy.Horizon
 }
 
 // record notes the answer to a Take or a Check.

@@ -17,6 +17,8 @@ type Policy struct {
 	// NeedsKey says that a Charge must have its Key: for the store, or to name the caller in events.
 	NeedsKey bool
 
+	// direct is countsDirectly, worked out once.
+	direct bool
 	// hasEvents says that some listener hears of the policy, and notifies that the one for thresholds does.
 	hasEvents, notifies bool
 	// tracksPending says that events need the use that is final, apart from open reservations.
@@ -103,11 +105,9 @@ func (d *Decider) Install(p *plan.Plan) (replaced []Replacement) {
 			policy.totals = previous.totals // metrics must not step back
 		}
 		policy.setUpEvents(d.Listeners)
+		policy.direct = policy.countsDirectly()
 		d.setUpMarks(policy, previous)
-		if compiled.Varies() {
-			d.adjusts.Store(true)
-		}
-		if compiled.Adaptive != nil {
+		if compiled.Varies() || compiled.Adaptive != nil {
 			d.adjusts.Store(true)
 		}
 		for _, tier := range compiled.AllTiers() {

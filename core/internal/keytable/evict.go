@@ -75,7 +75,7 @@ func (t *Table) evict(hash uint64, now int64) bool {
 
 // visit calls f on a shard if it is the one locked for held, or can be locked at once.
 func (t *Table) visit(index, held uint64, f func(*shard)) {
-	sh := t.shardOf(index)
+	sh := t.shardFor(index)
 	if index == held%shardCount {
 		f(sh)
 	} else if sh.mu.TryLock() {

@@ -25,6 +25,16 @@ const (
 
 func (s *slot) has(mark uint64) bool { return s.id&mark != 0 }
 
+// markIfHeavy notes whether the key must be kept from eviction. That cannot wait
+// until an eviction, since the limit may differ from one request to the next.
+func (s *slot) markIfHeavy(used, limit, cost int64) {
+	id := s.id &^ markHeavy
+	if left := limit - used; left < used || left < cost {
+		id |= markHeavy
+	}
+	s.id = id
+}
+
 // key identifies a slot within its shard.
 func (s *slot) key() uint64 { return s.id &^ marks }
 

@@ -33,7 +33,7 @@ func (t *Table) SweepAll(now int64) {
 	t.sweepDue(now, math.MaxInt64-1)
 	for i := range t.due {
 		if t.due[i].Load() != math.MaxInt64 {
-			sh := t.shardOf(uint64(i))
+			sh := t.shardFor(uint64(i))
 			sh.mu.Lock()
 			t.review(uint64(i), now)
 			sh.mu.Unlock()
@@ -73,7 +73,7 @@ type shardSweep struct {
 }
 
 func (t *Table) sweepGroup(s *shardSweep, now int64) (shardDone bool) {
-	sh, due, rule := t.shardOf(s.index), &t.due[s.index], t.settings.Load().slowest
+	sh, due, rule := t.shardFor(s.index), &t.due[s.index], t.settings.Load().slowest
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	if s.groups != len(sh.groups) { // it has only begun, or growth has moved the keys

@@ -91,13 +91,17 @@ func (t *Table) Keys() int64 { return t.keys.Load() }
 // Evictions is the number of keys that lost their use to make room for others.
 func (t *Table) Evictions() int64 { return t.evictions.Load() }
 
-func (t *Table) makeShards() *[shardCount]shard {
-	t.shards.CompareAndSwap(nil, new([shardCount]shard))
-	return t.shards.Load()
+// shardFor returns the shard that a key belongs in.
+func (t *Table) shardFor(hash uint64) *shard {
+	return &t.shards.Load()[hash%shardCount]
 }
 
-// shardOf is for a table that has been used.
-func (t *Table) shardOf(hash uint64) *shard { return &t.shards.Load()[hash%shardCount] }
+// makeShards must come before the first shardFor. It does nothing the second time.
+func (t *Table) makeShards() {
+	if t.shards.Load() == nil {
+		t.shards.CompareAndSwap(nil, new([shardCount]shard))
+	}
+}
 
 // admit adds a key to its locked shard, or returns nil if the table is full of
 // keys that must stay.
@@ -129,10 +133,14 @@ func (t *Table) forget(sh *shard, s *slot) {
 // state, because the next request may be of a tier that refills at another rate.
 // A sliding window is the exception: its segments expire alike in every tier and
 // are dropped from the log here, so the slot has to agree with the log.
+// s is nil for a key that the table does not hold.
 func (sh *shard) current(s *slot, rule *algorithm.Rule, limit, now int64, state *algorithm.State) {
-	*state = s.state
+	*state = algorithm.State{}
+	if s != nil {
+		*state = s.state
+	}
 	rule.Advance(state, &sh.logs, limit, now)
-	if rule.Kind == algorithm.SlidingWindow {
+	if s != nil && rule.Kind == algorithm.SlidingWindow {
 		s.state = *state
 	}
 }

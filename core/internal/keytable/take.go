@@ -58,25 +58,16 @@ func TakeAll(steps []*Step) {
 
 // look locks the key's shard, and finds out how the key stands.
 func (st *Step) look() {
-	shards := st.Table.shards.Load()
-	if shards == nil {
-		shards = st.Table.makeShards()
+	st.Result, st.NoRoom = store.Result{}, false
+	st.Table.makeShards()
+	st.shard = st.Table.shardFor(st.Hash)
+	st.shard.mu.Lock()
+	st.slot = st.shard.find(st.Hash)
+	if st.slot != nil && st.slot.has(markPenalised) {
+		st.BanLeft = max(st.shard.penalty(st.slot).Until-st.Now, 0)
 	}
-	sh := &shards[st.Hash%shardCount]
-	st.shard, st.Result, st.NoRoom = sh, store.Result{}, false
-	sh.mu.Lock()
-	st.slot = sh.find(st.Hash)
-	switch {
-	case st.slot == nil:
-		st.state = algorithm.State{}
-		st.Rule.Advance(&st.state, &sh.logs, st.Limit, st.Now)
-	case !st.slot.has(markPenalised) && st.Rule.Stands(&st.slot.state, st.Now):
-		st.state = st.slot.state
-	default:
-		st.BanLeft = max(sh.penalty(st.slot).Until-st.Now, 0)
-		sh.current(st.slot, st.Rule, st.Limit, st.Now, &st.state)
-	}
-	st.Fits = st.BanLeft == 0 && st.Cost <= max(st.Limit-st.state.Used, 0)
+	st.shard.current(st.slot, st.Rule, st.Limit, st.Now, &st.state)
+	st.Fits = st.BanLeft == 0 && st.state.HasRoom(st.Limit, st.Cost)
 }
 
 // needsRoom reports whether a Take would count anything.
@@ -121,15 +112,7 @@ func (st *Step) save() {
 	st.markIfHeavy()
 }
 
-// markIfHeavy notes in the slot whether the key must be kept from eviction. The
-// limit is known only now, since it may differ from one request to the next.
-func (st *Step) markIfHeavy() {
-	left := st.Limit - st.Rule.Overage - st.state.Used
-	st.slot.id &^= markHeavy
-	if left < st.state.Used || left < st.Cost {
-		st.slot.id |= markHeavy
-	}
-}
+func (st *Step) markIfHeavy() { st.slot.markIfHeavy(st.state.Used, st.Limit-st.Rule.Overage, st.Cost) }
 
 // addPending changes the number of permits that are reserved and not yet settled.
 // That never exceeds the use: permits that came back with time are no longer pending.
