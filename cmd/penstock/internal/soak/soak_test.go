@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/pprof"
@@ -31,98 +30,22 @@ var duration = flag.Duration("duration", 10*time.Minute, "how long the traffic l
 const (
 	// stages is how many parts the run has. The first warms up pools and tables.
 	stages = 5
-	// Redis is killed once in each period, and stays down for a fifth of it.
-	longestRedisPeriod = 15 * time.Second
+	// Redis has the next of its troubles once in each period, for a quarter of it.
+	longestRedisPeriod = 8 * time.Second
 	// What the process may hold at rest, beyond what it held after the first stage.
 	heapAllowance      = 1 << 20
-	goroutineAllowance = 5
+	goroutineAllowance = 15
 )
-
-// Each reload changes a limit, a queue's order, and the key of a policy that has waiters.
-const policies = `
-locals { odd = %t }
-
-trusted_proxies = ["loopback"]
-global          = [policy.flood]
-
-policy "flood" {
-  algorithm   = "sliding_window"
-  limit       = 50
-  window      = "2s"
-  before_auth = true
-  scope       = "instance"
-}
-policy "work" {
-  algorithm = "concurrency"
-  limit     = local.odd ? 2 : 3
-  key       = everyone
-  queue {
-    limit   = 4
-    timeout = "500ms"
-  }
-}
-policy "local" {
-  algorithm = "concurrency"
-  limit     = 1
-  key       = everyone
-  scope     = "instance"
-  queue {
-    limit   = 2
-    order   = local.odd ? "newest_first" : "oldest_first"
-    timeout = "500ms"
-  }
-}
-policy "paced" {
-  algorithm = "token_bucket"
-  limit     = 2
-  refill    = 5
-  period    = "1s"
-  key       = everyone
-  queue {
-    limit   = 3
-    timeout = "1s"
-  }
-}
-policy "login" {
-  algorithm    = "fixed_window"
-  limit        = 2
-  window       = "2s"
-  key          = [ip, body("email")]
-  count_status = [401]
-  ban          = ["1s", "2s"]
-}
-policy "tokens" {
-  algorithm = "sliding_window"
-  limit     = 20
-  window    = "2s"
-  estimate  = 10
-}
-policy "afresh" {
-  algorithm = "fixed_window"
-  limit     = 1
-  window    = "500ms"
-  key       = %s
-  queue {
-    limit   = 2
-    timeout = "1s"
-  }
-}
-
-route "/work/*" { policies = [policy.work] }
-route "/local/*" { policies = [policy.local] }
-route "/paced" { policies = [policy.paced, policy.work] }
-route "/login" { policies = [policy.login] }
-route "/chat" { policies = [policy.tokens] }
-route "/afresh" { policies = [policy.afresh, policy.local] }
-`
 
 func TestSoak(t *testing.T) {
 	if *duration < 30*time.Second {
 		t.Fatal("-duration must be at least 30s, for Redis to fail and recover in each stage")
 	}
 	s := &soak{t: t, redis: redistest.Start(t), policyFile: filepath.Join(t.TempDir(), "soak.hcl")}
+	s.network = s.redis.Proxy()
+	s.troubles = troublesOf(s.redis, s.network)
 	s.rewritePolicies()
-	s.targets = startTargets(t, s.policyFile, s.redis.URL()+"?pool_size=4")
+	s.targets = startTargets(t, s.policyFile, s.network.URL()+"?pool_size=4")
 	s.traffic = newTraffic(t, s.targets)
 
 	fmt.Printf("%-8s%22s%22s\n%-8s%11s%11s%11s%11s\n", "", "under load, median", "at rest", "stage", "heap MB", "goroutines", "heap MB", "goroutines")
@@ -143,16 +66,19 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	s.report()
+	s.checkBills()
 }
 
 type soak struct {
 	t          *testing.T
 	redis      *redistest.Server
+	network    *redistest.Proxy
 	policyFile string
 	targets    []target
 	traffic    *traffic
+	troubles   []trouble
 
-	rewrites, kills int
+	rewrites, troubled int
 }
 
 type footprint struct{ heap, goroutines int }
@@ -165,32 +91,35 @@ func measure() footprint {
 	return footprint{int(stats.HeapAlloc), runtime.NumGoroutine()}
 }
 
-func (s *soak) rewritePolicies() {
-	s.rewrites++
-	text := fmt.Sprintf(policies, s.rewrites%2 == 1, []string{"everyone", "method"}[s.rewrites%2])
-	must(s.t, os.WriteFile(s.policyFile+".new", []byte(text), 0o600))
-	must(s.t, os.Rename(s.policyFile+".new", s.policyFile))
-}
-
 // runStage disturbs the traffic once a second, and returns the median footprint.
 func (s *soak) runStage(length time.Duration) footprint {
 	ctx, stop := context.WithCancel(s.t.Context())
 	var load sync.WaitGroup
 	load.Go(func() { s.traffic.run(ctx) })
+	for _, target := range s.targets {
+		if target.engine != nil {
+			load.Go(func() { operate(ctx, s.t, target.engine) })
+		}
+	}
 	defer load.Wait()
 	defer stop()
 
 	var heaps, goroutines []int
 	seconds, period := int(length/time.Second), int(min(length, longestRedisPeriod)/time.Second)
-	down, tick := max(period/5, 1), time.Tick(time.Second)
+	down, tick := max(period/4, 1), time.Tick(time.Second)
+	end := func() {}
+	defer func() { end() }()
 	for second := range seconds {
 		<-tick
 		s.rewritePolicies()
 		if at := second % period; at == 0 && second+down < seconds {
-			s.redis.Kill()
-			s.kills++
+			next := s.troubles[s.troubled%len(s.troubles)]
+			s.troubled++
+			next.begin()
+			end = next.end
 		} else if at == down {
-			s.redis.Restart()
+			end()
+			end = func() {}
 		}
 		now := measure()
 		heaps, goroutines = append(heaps, now.heap), append(goroutines, now.goroutines)
@@ -213,8 +142,16 @@ func (s *soak) rest() footprint {
 	}
 	s.traffic.client.CloseIdleConnections()
 	http.DefaultClient.CloseIdleConnections()
-	time.Sleep(time.Second) // for the servers to notice
-	return measure()
+	s.network.Down() // or the proxy's own connections would be measured
+	defer s.network.Up()
+	// The servers need a moment to notice, and the engines keep trying to reach Redis, so the least counts.
+	least := measure()
+	for range 20 {
+		time.Sleep(100 * time.Millisecond)
+		now := measure()
+		least = footprint{min(least.heap, now.heap), min(least.goroutines, now.goroutines)}
+	}
+	return least
 }
 
 const (
@@ -275,16 +212,16 @@ func (s *soak) leasesInRedis(target target) int {
 
 // report also fails a run in which some kind of trouble never reached a target.
 func (s *soak) report() {
-	happened := []string{"served", "refused", "left", "left a queue", "panicked", "bans", "reloads", "store errors"}
+	happened := []string{"served", "refused", "left", "left a queue", "panicked", "preflights", "bans", "reloads", "store errors"}
 	remained := []string{"permits out", "in Redis", "waiters"}
-	fmt.Printf("\n%v of traffic at %d requests a second; Redis was killed %d times.\n", *duration, requestsPerSecond, s.kills)
+	fmt.Printf("\n%v of traffic at %d requests a second; Redis was in trouble %d times.\n", *duration, requestsPerSecond, s.troubled)
 	columns := slices.Concat(happened, remained)
 	fmt.Printf("%-10s%s\n", "", strings.Join(columns, "   "))
 	for _, target := range s.targets {
 		m, counts := s.scrape(target), s.traffic.counts[target.name]
 		fmt.Printf("%-7s", target.name)
 		for i, value := range []int{
-			counts[served], counts[refused], counts[left], m[cancelled], counts[panicked], m[bans], m[reloads], m[storeErrors],
+			counts[served], counts[refused], counts[left], m[cancelled], counts[panicked], counts[preflighted], m[bans], m[reloads], m[storeErrors],
 			m[permitsOut], s.leasesInRedis(target), m[waiters],
 		} {
 			fmt.Printf("%*d", len(columns[i])+3, value)

@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strconv"
 	"testing"
 	"time"
@@ -45,6 +46,9 @@ const (
 // target is a service under test. Each has its own engine, and its own namespace in Redis.
 type target struct {
 	name, url, metricsURL string
+	engine                *core.Engine // nil for the gateway
+	// bill returns what the target's events have said so far.
+	bill func() *bill
 }
 
 func must(t *testing.T, err error) {
@@ -60,20 +64,25 @@ func startTargets(t *testing.T, policyFile, redisURL string) []target {
 		name  string
 		start func(*testing.T, *core.Engine) string
 	}{{"stdlib", startStdlib}, {"gin", startGin}, {"echo", startEcho}, {"fiber", startFiber}} {
-		engine := openEngine(t, policyFile, redisURL, adapter.name)
+		events := newBill()
+		engine := openEngine(t, policyFile, redisURL, adapter.name, core.OnUsage(events.addUsage), core.OnThreshold(events.addThreshold))
 		must(t, dsl.Watch(t.Context(), engine, policyFile))
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(prommetrics.New(engine))
-		targets = append(targets, target{adapter.name, adapter.start(t, engine), serve(t, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))})
+		targets = append(targets, target{
+			name: adapter.name, url: adapter.start(t, engine), metricsURL: serve(t, promhttp.HandlerFor(registry, promhttp.HandlerOpts{})),
+			engine: engine, bill: func() *bill { return events },
+		})
 	}
 	return targets
 }
 
-func openEngine(t *testing.T, policyFile, redisURL, namespace string) *core.Engine {
+func openEngine(t *testing.T, policyFile, redisURL, namespace string, options ...core.Option) *core.Engine {
 	client, err := redisstore.Connect(redisURL)
 	must(t, err)
 	t.Cleanup(func() { client.Close() })
-	engine, err := dsl.Open(policyFile, core.WithStore(redisstore.New(client, namespace)), core.WithLogger(slog.New(slog.DiscardHandler)))
+	options = append(options, core.WithStore(redisstore.New(client, namespace)), core.WithLogger(slog.New(slog.DiscardHandler)))
+	engine, err := dsl.Open(policyFile, options...)
 	must(t, err)
 	t.Cleanup(func() { engine.Close() })
 	return engine
@@ -90,9 +99,9 @@ func serve(t *testing.T, handler http.Handler) string {
 // act does what a path stands for, short of streaming, and returns the status.
 func act(path string, settle func(policy string, cost int64) error) int {
 	switch path {
-	case "/work/panic", "/local/panic":
+	case "/work/panic", "/local/panic", "/database/panic":
 		panic("the handler's own bug")
-	case "/work/slow", "/local/slow":
+	case "/work/slow", "/local/slow", "/database/slow":
 		time.Sleep(workTime)
 	case "/login":
 		return http.StatusUnauthorized
@@ -108,7 +117,8 @@ const streamPath = "/work/stream"
 
 func stream(w io.Writer, flush func() error) {
 	for range streamParts {
-		if fmt.Fprintln(w, "data"); flush() != nil {
+		fmt.Fprintln(w, "data")
+		if flush() != nil {
 			return
 		}
 		time.Sleep(workTime / streamParts)
@@ -116,12 +126,17 @@ func stream(w io.Writer, flush func() error) {
 }
 
 func respond(w http.ResponseWriter, r *http.Request, settle func(string, int64) error) {
-	if w.WriteHeader(act(r.URL.Path, settle)); r.URL.Path == streamPath {
+	w.Header().Set(allowOrigin, "*")
+	w.WriteHeader(act(r.URL.Path, settle))
+	if r.URL.Path == streamPath {
 		stream(w, http.NewResponseController(w).Flush)
 	}
 }
 
-const userHeader = "X-User"
+const (
+	userHeader  = "X-User"
+	allowOrigin = "Access-Control-Allow-Origin"
+)
 
 func identify(r *http.Request) core.Identity { return core.Identity{User: r.Header.Get(userHeader)} }
 
@@ -155,7 +170,9 @@ func startFiber(t *testing.T, engine *core.Engine) string {
 	app.Use(fiberrecover.New(), fiberlimit.BeforeAuth(engine),
 		fiberlimit.Middleware(engine, fiberlimit.WithIdentity(func(c *fiber.Ctx) core.Identity { return core.Identity{User: c.Get(userHeader)} })))
 	app.All("/*", func(c *fiber.Ctx) error {
-		if c.Status(act(c.Path(), fiberlimit.From(c).Settle)); c.Path() == streamPath {
+		c.Set(allowOrigin, "*")
+		c.Status(act(c.Path(), fiberlimit.From(c).Settle))
+		if c.Path() == streamPath {
 			c.Context().SetBodyStreamWriter(func(w *bufio.Writer) { stream(w, w.Flush) })
 		}
 		return nil
@@ -170,11 +187,22 @@ func startFiber(t *testing.T, engine *core.Engine) string {
 func startGateway(t *testing.T, policyFile, redisURL string) target {
 	upstream := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close") // or the gateway's idle connections would pass for a leak
+		if r.URL.Path == "/chat" && r.Header.Get(userHeader) == "" {
+			// The others report their cost in a header; these answer as a language model does.
+			w.Header().Set("Content-Type", "text/event-stream")
+			fmt.Fprintf(w, "data: {\"choices\":[],\"usage\":{\"total_tokens\":%d}}\n\n", realCost)
+			return
+		}
 		respond(w, r, func(policy string, cost int64) error {
 			w.Header().Set("Penstock-Settle", policy+"="+strconv.FormatInt(cost, 10))
 			return nil
 		})
 	}))
+	accounts := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Connection", "close")
+		fmt.Fprintf(w, `{"user": %q}`, r.Header.Get(userHeader))
+	}))
+	events := filepath.Join(t.TempDir(), "events.jsonl")
 	t.Setenv("PENSTOCK_JWT_SECRET", jwtSecret)
 	t.Setenv("GOGC", "100") // keeps the gateway's ballast out of the figures
 	logs, logWriter := io.Pipe()
@@ -183,6 +211,7 @@ func startGateway(t *testing.T, policyFile, redisURL string) target {
 	cmd.SetArgs([]string{
 		policyFile, "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0", "--upstream", upstream, "--log-json",
 		"--redis", redisURL, "--redis-namespace", "gateway", "--jwt-issuer", "soak", "--jwt-audience", "soak",
+		"--identity-url", accounts, "--identity-header", userHeader, "--identity-ttl", "1s", "--settle-llm", "tokens", "--events", events,
 	})
 	ctx, stop := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
@@ -192,7 +221,7 @@ func startGateway(t *testing.T, policyFile, redisURL string) target {
 		ended <- err
 	}()
 
-	found := target{name: "gateway"}
+	found := target{name: "gateway", bill: func() *bill { return readBill(t, events) }}
 	for lines := json.NewDecoder(logs); found.url == ""; {
 		var line struct{ Msg, URL string }
 		if err := lines.Decode(&line); err != nil {
