@@ -51,4 +51,4 @@ func (r *Replay) Close() error {
 }
 
 // Ended reports whether the whole body has arrived.
-func (r *Replay) Ended() bool { return r.err == io.EOF } // a Reader must not wrap it
+func (r *Replay) Ended() bool { return errors.Is(r.err, io.EOF) }
