@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"os"
 	"sync"
 
 	"github.com/penstock-go/penstock/core/driver"
@@ -76,7 +77,7 @@ func (p *Peeker) readInTime(source io.Reader, sender Sender) (data []byte, err e
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.sender == nil {
+		if p.sender == nil || errors.Is(err, os.ErrDeadlineExceeded) { // ours, or the server's own
 			err = errTooSlow
 		}
 		data = p.endLocked()
