@@ -22,7 +22,6 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer engine.Close()
 
 	page, err := admin.New(engine, admin.Token("a-long-random-secret"))
 	if err != nil {
@@ -59,7 +58,6 @@ func ExampleWithOperator() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer engine.Close()
 
 	staff := func(r *http.Request) string { return r.Header.Get("X-Signed-In-User") }
 	isStaff := func(r *http.Request) bool { return staff(r) != "" }

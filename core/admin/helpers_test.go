@@ -193,6 +193,7 @@ type (
 	}
 	findings struct {
 		Verdict    verdict
+		Unmatched  []string
 		More       int
 		Incomplete string
 		Budgets    []budget

@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/internal/directory"
+	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/store"
 )
 
@@ -32,6 +32,8 @@ type findings struct {
 	Budgets []budgetState `json:"budgets"`
 	// More is how many budgets a search found and did not read.
 	More int `json:"more,omitzero"`
+	// Unmatched names the enforced policies under which a search found no key. One of them may be refusing the caller.
+	Unmatched []string `json:"unmatched,omitzero"`
 	// Skipped says, by policy, why it has no budget to show.
 	Skipped map[string]string `json:"skipped,omitzero"`
 	// Incomplete says why the bans and refusals of other instances may be missing.
@@ -73,7 +75,21 @@ func (h *Handler) search(r *http.Request) (any, error) {
 	found.dropOtherReadings()
 	slices.SortStableFunc(found.Budgets, func(a, b budgetState) int { return compareGravity(a.Verdict, b.Verdict) })
 	found.Verdict = found.conclude(h.decider.StoreStatus().Failing)
+	found.Unmatched = found.unmatched(h.decider.Version().Plan)
 	return found, nil
+}
+
+func (f *findings) unmatched(p *plan.Plan) (names []string) {
+	matched := make(map[string]bool)
+	for _, b := range f.Budgets {
+		matched[b.Policy] = true
+	}
+	for _, policy := range p.Policies {
+		if !matched[policy.Name] && !policy.Idle && !policy.Shadow && policy.Key.Op != expr.Everyone {
+			names = append(names, policy.Name)
+		}
+	}
+	return names
 }
 
 // dropOtherReadings leaves out the empty budgets that take the text for something
@@ -197,56 +213,4 @@ func inParallel(n int, work func(i int)) {
 		})
 	}
 	wg.Wait()
-}
-
-// lookUp is for programs, which know what each value is.
-func (h *Handler) lookUp(r *http.Request) (any, error) {
-	q, err := readQuery(r)
-	if err != nil {
-		return nil, err
-	}
-	if q.Policy == "" && q.Row == "" {
-		return h.lookUpEverywhere(r.Context(), q)
-	}
-	t, err := h.targetOf(q)
-	if err != nil {
-		return nil, err
-	}
-	s, err := h.findAndDescribe(r.Context(), t)
-	return findings{Budgets: []budgetState{s}}, err
-}
-
-func (h *Handler) findAndDescribe(ctx context.Context, t *target) (budgetState, error) {
-	t.entries = nil
-	if len(t.Parts) > 0 {
-		entries, _ := h.find(ctx, []directory.Fingerprint{t.Parts[0].Fingerprint}) // without them, the tier may be unknown
-		t.entries = slices.DeleteFunc(entries, func(e directory.Entry) bool { return e.Alias != t.Alias })
-	}
-	return h.describe(ctx, t)
-}
-
-// lookUpEverywhere gives each policy those of the values that it reads.
-func (h *Handler) lookUpEverywhere(ctx context.Context, q query) (findings, error) {
-	found := findings{Budgets: []budgetState{}, Skipped: map[string]string{}}
-	version, unread := h.decider.Version(), maps.Clone(q.Values)
-	for _, compiled := range version.Plan.Policies {
-		values := pick(q.Values, slices.Concat(compiled.Inputs()))
-		for name := range values {
-			delete(unread, name)
-		}
-		var s budgetState
-		t, err := h.targetOfCaller(version.Policy(compiled), core.Caller{Values: values, LimiterKey: q.LimiterKey})
-		if err == nil {
-			s, err = h.findAndDescribe(ctx, t)
-		}
-		if err != nil {
-			found.Skipped[compiled.Name] = message(err)
-		} else {
-			found.Budgets = append(found.Budgets, s)
-		}
-	}
-	if len(unread) > 0 {
-		return findings{}, fmt.Errorf("no policy reads %s", strings.Join(slices.Sorted(maps.Keys(unread)), " or "))
-	}
-	return found, nil
 }

@@ -63,7 +63,7 @@ func TestABanIsFoundByAnyPartOfItsKey(t *testing.T) {
 				t.Errorf("%q: %+v", text, found)
 			}
 		}
-		if found := operator.search("bob@example.com"); found.Verdict.Status != "not_seen" {
+		if found := operator.search("bob@example.com"); found.Verdict.Status != "not_seen" || !slices.Equal(found.Unmatched, []string{"login_pair", "login_address"}) {
 			t.Errorf("a stranger: %+v", found)
 		}
 

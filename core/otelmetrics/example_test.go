@@ -21,7 +21,6 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer engine.Close()
 
 	// A service would have a periodic reader with its exporter here.
 	reader := sdk.NewManualReader()

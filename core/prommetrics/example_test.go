@@ -23,7 +23,6 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer engine.Close()
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(prommetrics.New(engine))

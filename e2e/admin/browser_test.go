@@ -83,6 +83,7 @@ func bannedLogin(t *testing.T, tab *browser.Tab) {
 	p.confirm()
 	p.See("#outcome", "Reset.")
 	p.See("#verdict", "Passing")
+	p.See("#verdict", "login_address. If the caller is refused all the same")
 	redistest.Eventually(t, "Ann's login", func() bool { return serving.logIn(1, "ann@example.com", "right") == 200 })
 
 	// Bob's ban is lifted from the list, by an instance that has never seen his key.

@@ -9,12 +9,18 @@ import { plural, sentence, toneOf, verdictWords } from "./words.js";
 // asked is the body of a search, or of the look-up of a row.
 let asked = null;
 
-function lead({ verdict, budgets }) {
+function unmatchedWords(names) {
+  const shown = names.slice(0, 5).join(", ") + (names.length > 5 ? ` and ${names.length - 5} more` : "");
+  return el("small", `No key was found under ${shown}. If the caller is refused all the same, add their IP address or API key.`);
+}
+
+function lead({ verdict, budgets, unmatched }) {
   const refusing = budgets.filter((b) => b.verdict.status === "refused");
   // A budget that all callers share is not reset for the sake of one.
   const remedied = refusing.filter((b) => b.remedy && b.key.length > 0);
   return el("div.lead." + toneOf(verdict),
-    el("p", verdictWords(verdict), refusing.length > 1 && ` ${refusing.length} keys are refused in all.`),
+    el("p", verdictWords(verdict), refusing.length > 1 && ` ${refusing.length} keys are refused in all.`,
+      refusing.length === 0 && unmatched && unmatchedWords(unmatched)),
     remedied.length > 0 && button("button.primary", "let_in", "Let them in", () => letIn(remedied, $("outcome"), asked.search)));
 }
 

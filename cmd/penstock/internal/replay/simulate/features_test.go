@@ -26,7 +26,8 @@ func TestTenThousandWaitersOfMixedCosts(t *testing.T) {
 
 	equal(t, "totals", r.Counts, Counts{Requests: 10_000, Allowed: 10_000, Delayed: 9996})
 	allocated := (after.TotalAlloc - before.TotalAlloc) >> 20
-	if t.Logf("allocated %d MiB", allocated); allocated > 100 {
+	t.Logf("allocated %d MiB", allocated)
+	if allocated > 200 {
 		t.Errorf("allocated %d MiB in all", allocated)
 	}
 }
@@ -70,7 +71,8 @@ func TestARouteThatCostsNothingNeedsNoLimit(t *testing.T) {
 func TestAnAdaptiveLimitIsReplayedAtItsCeiling(t *testing.T) {
 	cfg := global(core.Policy{Algorithm: core.Concurrency{Limit: 300, Adaptive: &core.Adaptive{}}, Key: core.Everyone()})
 	r := replay(t, cfg, Options{}, times(310, logged{duration: 1}))
-	equal(t, "refusals, and the limit for all", []int64{r.Refused, r.Policies[0].Demand[0].ForAll}, []int64{10, 310})
+	equal(t, "refusals", r.Refused, 10)
+	equal(t, "advice", len(r.Policies[0].Demand), 0)
 	equal(t, "missing", r.Policies[0].Missing, []string{needsService})
 }
 

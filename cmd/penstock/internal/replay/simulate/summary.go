@@ -82,9 +82,9 @@ func (r *run) policy(source core.Policy, lacks []string) Policy {
 	if p.Delayed > 0 {
 		p.AverageDelay = outcomes.delays / float64(p.Delayed)
 	}
-	overlaps := !slices.Contains(lacks, needsDurations)
+	canAdvise := !slices.Contains(lacks, needsDurations) && !slices.Contains(lacks, needsService)
 	for _, tier := range slices.Concat([]core.Tier{{}}, source.Tiers) {
-		if peaks := demand.tiers[tier.Name]; peaks != nil && peaks.callers() > 0 && overlaps {
+		if peaks := demand.tiers[tier.Name]; peaks != nil && peaks.callers() > 0 && canAdvise {
 			p.Demand = append(p.Demand, peaks.summary(tier.Name, unitOf(source.Algorithm), outcomes.limits[tier.Name]))
 		}
 	}
