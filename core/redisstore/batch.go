@@ -10,8 +10,11 @@ import (
 
 // batch is one call of the script.
 type batch struct {
-	lane  *lane
-	parts partSet
+	lane *lane
+	// parts are those of the script, and ordersParts those of them that the orders brought.
+	parts, ordersParts partSet
+	// begun is by sinceStart. One reading of the clock serves all the steps.
+	begun time.Duration
 	// draft is nil once the batch has been encoded.
 	*draft
 	// calls and steps count what waits for the batch, and size counts its entries.
@@ -47,10 +50,12 @@ type answer struct {
 	offsets []int
 	// clock is the server's, in nanoseconds.
 	clock int64
+	// received is by sinceStart.
+	received time.Duration
 }
 
-func (b *batch) parse(reply []byte) answer {
-	a := answer{reply: reply, offsets: make([]int, b.size), clock: number(reply, 1) * micro}
+func (b *batch) parse(reply []byte, received time.Duration) answer {
+	a := answer{reply: reply, offsets: make([]int, b.size), clock: number(reply, 1) * micro, received: received}
 	at := replyHead
 	for i := range a.offsets {
 		a.offsets[i] = at
@@ -79,7 +84,7 @@ func (d *draft) recycle() {
 }
 
 func (l *lane) newBatch() *batch {
-	return &batch{lane: l, number: 1, draft: drafts.Get().(*draft), landed: make(chan struct{})}
+	return &batch{lane: l, begun: sinceStart(), number: 1, draft: drafts.Get().(*draft), landed: make(chan struct{})}
 }
 
 func (b *batch) full() bool { return b.size >= fullBatch || b.steps >= fullRuns }
@@ -98,7 +103,7 @@ func (b *batch) add(steps []step) {
 		b.writes = b.writes || st.verb != store.Check || st.mayBan
 		e := entry{
 			order: b.orderIndex(&st.order), key: b.keyIndex(st.id), times: 1, following: len(steps) - 1 - i,
-			receipt: st.receipt, seen: st.expected(), other: st.added(),
+			receipt: st.receipt, seen: st.expected(b.begun), other: st.added(),
 		}
 		single := len(steps) == 1 && st.repeatable()
 		if open := b.open[e.key]; single && open >= 0 && b.entries[open].takesIn(&e) {
@@ -148,8 +153,19 @@ func (b *batch) orderIndex(o *order) int {
 		}
 	}
 	d.orders = append(d.orders, *o)
-	b.parts |= partsFor(&d.orders[len(d.orders)-1])
+	b.require(partsFor(&d.orders[len(d.orders)-1]))
 	return len(d.orders) - 1
+}
+
+// require adds the parts of one order. Once orders differ in their parts, the batch gets all that
+// such batches have needed. Otherwise every mix would be a script, here and in Redis, without end.
+func (b *batch) require(set partSet) {
+	if b.ordersParts != 0 && b.ordersParts != set {
+		set |= b.ordersParts
+		set |= partSet(b.lane.store.mixedParts.Or(uint32(set)))
+	}
+	b.ordersParts = set
+	b.parts |= set
 }
 
 // failLocked answers a batch that will never leave.

@@ -48,13 +48,13 @@ var processStart = time.Now()
 // sinceStart is a monotonic clock that fits in one word.
 func sinceStart() time.Duration { return time.Since(processStart) }
 
-// instant is the present for an order. It counts from the reply's arrival, so a wait
+// instant is the present for an order, given sinceStart. It counts from the reply's arrival, so a wait
 // can come out too long by the reply's journey, but never too short.
-func (s *sighting) instant(o *order) int64 {
+func (s *sighting) instant(o *order, now time.Duration) int64 {
 	if o.manual {
 		return o.at * micro
 	}
-	return s.now + (sinceStart()-s.received).Microseconds()*micro
+	return s.now + (now-s.received).Microseconds()*micro
 }
 
 // stale reports whether the key has expired in Redis.
@@ -117,7 +117,7 @@ func (m *memory) remember(st *step, refused bool) {
 		return
 	}
 	next := &sighting{
-		now: st.now, clock: st.clock, received: sinceStart(), manual: st.manual, refused: refused,
+		now: st.now, clock: st.clock, received: st.received, manual: st.manual, refused: refused,
 		heavy: banned || 2*st.record.used() > st.limit-st.rule.Overage || (refused && !st.fits && st.record.used() > 0),
 	}
 	next.record = append(next.room[:0], st.record...)

@@ -12,8 +12,8 @@ import (
 
 // expected is the mark that the key's record must follow from, or zero if any will do.
 // Leases need none, since their holders renew them.
-func (st *step) expected() mark {
-	if st.seen == nil || st.restoring || st.leased() || st.seen.record.expires() <= st.seen.instant(&st.order) {
+func (st *step) expected(now time.Duration) mark {
+	if st.seen == nil || st.restoring || st.leased() || st.seen.record.expires() <= st.seen.instant(&st.order, now) {
 		return mark{}
 	}
 	return st.seen.record.mark()
@@ -23,7 +23,7 @@ func (st *step) expected() mark {
 func (s *sighting) snapshot(o *order) *store.Snapshot {
 	var logs store.Logs
 	var state store.State
-	now := s.instant(o)
+	now := s.instant(o, sinceStart())
 	if now < s.record.expires() {
 		state = s.record.state(o.rule.Kind, &logs, 0)
 	}

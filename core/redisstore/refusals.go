@@ -44,9 +44,10 @@ func refuseFromMemory(steps []step) bool {
 func (st *step) recallRefusal() bool {
 	seen := st.seen
 	// A waiter has to reach Redis, to claim its instance's turn.
-	if st.line.queued > 0 || seen == nil || !seen.refused || sinceStart()-seen.received >= refusalLife {
+	if st.line.queued > 0 || seen == nil || !seen.refused {
 		return false
 	}
-	st.record, st.now = seen.record, seen.instant(&st.order)
-	return st.now >= seen.now && st.now-seen.now < int64(refusalLife)
+	now := sinceStart()
+	st.record, st.now = seen.record, seen.instant(&st.order, now)
+	return now-seen.received < refusalLife && st.now >= seen.now && st.now-seen.now < int64(refusalLife)
 }

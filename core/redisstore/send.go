@@ -152,7 +152,7 @@ func (s *Store) interpret(b *batch, reply []byte) answer {
 	if len(reply) == replyHead {
 		return answer{err: errClockSkew}
 	}
-	return b.parse(reply)
+	return b.parse(reply, now.Sub(processStart))
 }
 
 // callOffScript returns the reply of a batch. If there is none, it leaves only the number,

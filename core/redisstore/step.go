@@ -36,6 +36,8 @@ type step struct {
 	record record
 	// now is the instant that decided, and clock is the server's, in nanoseconds.
 	now, clock int64
+	// received is by sinceStart.
+	received time.Duration
 	// later counts the permits in record that went to later takes of the entry.
 	later                     int64
 	fits, charged, banStarted bool
@@ -111,7 +113,7 @@ func (st *step) read(a *answer) {
 		return
 	}
 	text := a.reply[a.offsets[st.entry]:]
-	st.record, st.now, st.clock = firstRecord(text[1:]), a.clock, a.clock
+	st.record, st.now, st.clock, st.received = firstRecord(text[1:]), a.clock, a.clock, a.received
 	if st.manual {
 		st.now = st.at * micro
 	}

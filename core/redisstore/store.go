@@ -26,7 +26,9 @@ type Store struct {
 	skew atomic.Int64
 	// manualNow is the instant of the latest call that had a clock of its own, in microseconds.
 	manualNow atomic.Int64
-	lanes     [len(tags)]lane
+	// mixedParts is a partSet: see batch.require.
+	mixedParts atomic.Uint32
+	lanes      [len(tags)]lane
 
 	memory  memory
 	leases  leases

@@ -3,6 +3,7 @@ package redisstore
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"runtime"
@@ -271,4 +272,18 @@ func TestMistakesInSetUpPanic(t *testing.T) {
 			setUp()
 		}()
 	}
+}
+
+func TestMixedBatchesShareFewScripts(t *testing.T) {
+	t.Parallel()
+	s, random := patient(redistest.Start(t).Client(), "test"), rand.New(rand.NewPCG(1, 1))
+	sets := map[partSet]bool{}
+	for range 1000 {
+		b := s.lanes[0].newBatch()
+		for range 5 {
+			b.require(1 << random.IntN(len(parts)))
+		}
+		sets[b.parts] = true
+	}
+	expect(t, "at most one script for each part, and one for each mix that added one", len(sets) <= 2*len(parts), true)
 }

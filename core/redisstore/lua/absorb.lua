@@ -49,10 +49,22 @@ if verb == ADD or verb == RESTORE then
     missing = math.min(missing, MAX_USE - used)
     --> absorb
     absorbed, used = missing, used + missing
-    if missing > 0 then keptAt, keptUsed, keptExtra, touched = at, used, extra, math.max(touched, other.touched) end
+    if missing > 0 then keptAt, keptUsed, keptExtra, touched = at, used, extra, math.min(touched, -1 - other.touched) end
   end
   other.isNews = isNews
   if isNews and other.banEnd > banEnd and (known.lifted or 0) <= other.when then
     banEnd, level = other.banEnd, math.max(level, other.level)
+  end
+end
+
+--: keep
+-- The other record may have had a second count: see definitions.lua.
+if verb == RESTORE and other.isNews then
+  local def, till, base, asideAt, asideUsed, asideDebt = read('<dddddd', other.aside)
+  asideUsed = asideUsed + math.max(used - other.used, 0) -- with what was granted after the loss
+  if def > 0 and def ~= definition and now < till and not (notes and notes.def == def and notes.used >= asideUsed) then
+    notes = notes or {}
+    notes.def, notes.till, notes.base, notes.at, notes.used, notes.debt = def, till, base, asideAt, asideUsed, asideDebt
+    idle = math.max(idle, till - SPARE)
   end
 end

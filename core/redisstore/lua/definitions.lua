@@ -15,10 +15,11 @@ local wanted
 
 --: order
 wanted, cursor = read('<d', order, cursor)
+wanted = UNDEFINED + wanted
 
 --: adopt
 if fixed and definition ~= wanted then
-  if definition ~= 0 then
+  if definition ~= UNDEFINED then
     notes = notes or {}
     -- recent is the most that the other definition can have granted in this one's present window.
     local otherAt, otherUsed, otherDebt, recent = keptAt, keptUsed, keptUsed > 0 and keptExtra or 0, keptUsed
@@ -33,17 +34,17 @@ if fixed and definition ~= wanted then
 
     local at, used, extra = keptAt, keptUsed, keptExtra
     --> advance
-    if recent > used and touched >= (opening or now - window + 1) then
-      if used == 0 then at, extra = opening or touched, 0 end
+    if recent > used and -1 - touched >= (opening or now - window + 1) then
+      if used == 0 then at, extra = opening or -1 - touched, 0 end
       keptAt, keptUsed, keptExtra = at, recent, extra
     end
   end
   definition = wanted
 end
-local refunded = keptUsed
+local usedBefore = keptUsed
 
 --: refund
-refunded = refunded - keptUsed
+local refunded = usedBefore - keptUsed
 
 --: conclude
 if notes and notes.def then
@@ -54,14 +55,3 @@ if notes and notes.def then
     notes.debt = math.max(notes.debt - refunded, 0)
   end
 end
-if verb == RESTORE and other.isNews then
-  local def, till, base, asideAt, asideUsed, asideDebt = read('<dddddd', other.aside)
-  asideUsed = asideUsed + math.max(used - other.used, 0) -- with what was granted after the loss
-  if def > 0 and def ~= definition and now < till and not (notes and notes.def == def and notes.used >= asideUsed) then
-    notes = notes or {}
-    notes.def, notes.till, notes.base, notes.at, notes.used, notes.debt = def, till, base, asideAt, asideUsed, asideDebt
-  end
-end
-
---: keep
-if notes and notes.def then idle = math.max(idle, notes.till - SPARE) end

@@ -98,7 +98,7 @@ while position <= #entries do
       if permits then
         --> take
         used = used + permits
-        keptAt, keptUsed, keptExtra, touched, dirty = at, used, extra, now, true
+        keptAt, keptUsed, keptExtra, touched, dirty = at, used, extra, -1 - now, true
       end
       --> conclude
 

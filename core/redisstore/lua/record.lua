@@ -10,50 +10,50 @@
 --: declare
 local RECORD_HEAD, PENALTY_END, RECORD_SIZE, GENERATION_STEP = 34, 74, 90, 1024
 local LOST = '\253'
--- STAMP ends the pair that holds the latest take and the definition. Older records lack that pair.
-local STAMP = 65536
+local LAYOUT = '<ddddHddddddI8'
+-- An older release must take the last two numbers, and notes, for segments that are long over and
+-- hold nothing. So touched is -1 less the instant of the latest take, and definitions count from UNDEFINED.
+local UNDEFINED, UNDEFINED_END = 2^48, 2^49
 -- SPARE lets most writes keep a key's expiry. A manual clock may stand still, so its keys last longer.
 local SPARE, MANUAL_SPARE = 1e6, 3600e6
 
 --: read
-local keptAt, keptUsed, keptExtra, expires, more, banEnd, level, pending, generation, serial, touched, definition, stamp
-local size, log, notes, dirty = record and #record or 0, '', nil, false
+local keptAt, keptUsed, keptExtra, expires, more, banEnd, level, pending, generation, serial, touched, definition
+local size, log, notes, dirty = record and #record or 0, ''
 if size >= RECORD_SIZE then
-  keptAt, keptUsed, keptExtra, expires, more, banEnd, level, pending, generation, serial, touched, definition, stamp =
-    read('<ddddHddddddI4I4', record)
-elseif size >= PENALTY_END then
-  keptAt, keptUsed, keptExtra, expires, more, banEnd, level, pending, generation, serial = read('<ddddHddddd', record)
-elseif size >= RECORD_HEAD then
-  keptAt, keptUsed, keptExtra, expires, more = read('<ddddH', record)
+  keptAt, keptUsed, keptExtra, expires, more, banEnd, level, pending, generation, serial, touched, definition = read(LAYOUT, record)
 end
-if not more or size ~= RECORD_HEAD + 8 * more then
-  -- A value that is no record counts as missing, rather than fail the whole batch.
-  record, keptAt, keptUsed, keptExtra, expires, touched, definition = false, 0, 0, 0, 0, 0, 0
-  banEnd, level, pending, generation, serial = 0, 0, 0, clock - clock % GENERATION_STEP, 0
-else
-  if more % 2 == 0 then
-    banEnd, level, pending, generation, serial, touched, definition, log = 0, 0, 0, 0, 0, 0, 0, sub(record, RECORD_HEAD + 1)
-  elseif stamp ~= STAMP then
-    touched, definition, log = 0, 0, sub(record, PENALTY_END + 1)
-  else
-    touched = -1 - touched
-    if size > RECORD_SIZE then
-      log = sub(record, RECORD_SIZE + 1)
-      while string.byte(log, 16) == 0 do -- a note; a segment's permits would not end in a zero byte
-        local value, name = read('<ds', log)
-        notes = notes or {}
-        notes[name], log = -1 - value, sub(log, 17)
-      end
+if definition and definition >= UNDEFINED and definition < UNDEFINED_END and size == RECORD_HEAD + 8 * more then
+  if size > RECORD_SIZE then
+    log = sub(record, RECORD_SIZE + 1)
+    while string.byte(log, 16) == 0 do -- a note; a segment's permits would not end in a zero byte
+      local value, name = read('<ds', log)
+      notes = notes or {}
+      notes[name], log = -1 - value, sub(log, 17)
     end
   end
-  -- A record without a serial may have had one. Counting on from the clock keeps it from seeming to go back.
-  if serial == 0 then serial, dirty = clock, true end
+else
+  banEnd, level, pending, generation, serial, touched, definition, more = 0, 0, 0, 0, 0, -1, UNDEFINED, nil
+  if size >= RECORD_HEAD then keptAt, keptUsed, keptExtra, expires, more = read('<ddddH', record) end
+  if more and size == RECORD_HEAD + 8 * more and (more % 2 == 0 or size >= PENALTY_END) then
+    -- An older release wrote it.
+    log = sub(record, RECORD_HEAD + 1)
+    if more % 2 == 1 then
+      banEnd, level, pending, generation, serial = read('<ddddd', log)
+      log = sub(record, PENALTY_END + 1)
+    end
+    -- A record without a serial may have had one. Counting on from the clock keeps it from seeming to go back.
+    if serial == 0 then serial, dirty = clock, true end
+  else
+    -- A value that is no record counts as missing, rather than fail the whole batch.
+    record, keptAt, keptUsed, keptExtra, expires, generation = false, 0, 0, 0, 0, clock - clock % GENERATION_STEP
+  end
 end
 
 --: screen
 -- The sender says which record it saw last. If this one does not follow from that, the sender has to restore it first.
-local seenGeneration, seenSerial
-seenGeneration, seenSerial, after = read('<dd', entries, after)
+local seenGeneration, seenSerial, markEnd = read('<dd', entries, after)
+after = markEnd
 if serial < seenSerial or generation ~= seenGeneration and seenSerial > 0
   and generation - generation % GENERATION_STEP ~= seenGeneration - seenGeneration % GENERATION_STEP then
   outcome = LOST
@@ -73,8 +73,7 @@ if (dirty or idle > expires) and (record or keptUsed > 0 or idle > now) then
   if notes then
     for name, value in pairs(notes) do log = pack('<d', -1 - value) .. name .. string.rep('\0', 8 - #name) .. log end
   end
-  record = pack('<ddddHddddddI4I4', keptAt, keptUsed, keptExtra, expires, 7 + #log / 8,
-    banEnd, level, pending, generation, serial, -1 - touched, definition, STAMP)
+  record = pack(LAYOUT, keptAt, keptUsed, keptExtra, expires, 7 + #log / 8, banEnd, level, pending, generation, serial, touched, definition)
   if log ~= '' then record = record .. log end
   records[k] = record
 end
