@@ -100,7 +100,7 @@ func (b *batch) add(steps []step) {
 	for i := range steps {
 		st := &steps[i]
 		st.batch = b
-		b.writes = b.writes || st.verb != store.Check || st.mayBan
+		b.writes = b.writes || (st.verb != store.Check && st.verb != inspect) || st.mayBan
 		e := entry{
 			order: b.orderIndex(&st.order), key: b.keyIndex(st.id), times: 1, following: len(steps) - 1 - i,
 			receipt: st.receipt, seen: st.expected(b.begun), other: st.added(),

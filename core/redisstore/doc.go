@@ -22,6 +22,6 @@ package redisstore
 //	lane.go, batch.go    gather the steps of many callers into one batch
 //	flight.go, send.go   send a batch under a deadline, exactly once
 //	wire.go, script.go   encode it, and assemble the Lua that carries it out
-//	memory.go            keeps the answers, for refusals.go and recall.go
+//	memory.go            keeps the answers, for refusals.go, recall.go and audit.go
 //	watch.go             hears of permits that other instances give back, for waiters
 //	repair.go            takes over a lane that has failed, and sends its backlog.go

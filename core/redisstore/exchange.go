@@ -88,6 +88,7 @@ func (s *Store) retry(ctx context.Context, group []step, retries int) {
 // restoreAndRetry repeats a group that met a lost record, after restoring it. A take that met one has
 // charged nothing, so all of it is repeated. Of amendments, the others have been carried out.
 func (s *Store) restoreAndRetry(ctx context.Context, group []step, retries int) {
+	s.auditSoon()
 	var again []step
 	for _, st := range group {
 		lost := errors.Is(st.err, errLost)

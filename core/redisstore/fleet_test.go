@@ -53,6 +53,12 @@ func (f *fleet) start(policy core.Policy) *instance {
 }
 
 func (f *fleet) startOn(client redis.UniversalClient, policy core.Policy) *instance {
+	in := f.startUnchecked(client, policy)
+	in.drain()
+	return in
+}
+
+func (f *fleet) startUnchecked(client redis.UniversalClient, policy core.Policy) *instance {
 	f.t.Helper()
 	in := &instance{t: f.t, store: New(client, "test")}
 	policy.Name, policy.Key = "quota", core.IP()
@@ -66,7 +72,6 @@ func (f *fleet) startOn(client redis.UniversalClient, policy core.Policy) *insta
 	f.t.Cleanup(func() { in.engine.Close() })
 	in.Limiter, err = in.engine.Limiter("quota")
 	must(f.t, err)
-	in.drain()
 	return in
 }
 

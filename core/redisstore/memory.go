@@ -33,12 +33,16 @@ type memory struct {
 // sighting is a key's record as Redis showed it. It never changes.
 type sighting struct {
 	record record
+	// rule and limit, with tag, are what it takes to ask about the key again.
+	rule  *store.Rule
+	limit int64
 	// now is the instant that decided, and clock is the server's, in nanoseconds.
 	now, clock int64
 	// received is by sinceStart.
 	received time.Duration
 	// refused says that the call was refused. heavy says that the key is banned, or has used more than half its limit.
 	manual, refused, heavy bool
+	tag                    uint8
 	// room spares the usual record an allocation of its own.
 	room [usualRecord]byte
 }
@@ -117,6 +121,7 @@ func (m *memory) remember(st *step, refused bool) {
 		return
 	}
 	next := &sighting{
+		rule: st.rule, limit: st.limit, tag: st.id.tag,
 		now: st.now, clock: st.clock, received: st.received, manual: st.manual, refused: refused,
 		heavy: banned || 2*st.record.used() > st.limit-st.rule.Overage || (refused && !st.fits && st.record.used() > 0),
 	}
@@ -179,20 +184,30 @@ func (all *sightings) sweepLater() {
 	})
 }
 
-// sweep forgets the keys that have expired in Redis.
-func (all *sightings) sweep(now time.Duration) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	before, visited := len(all.byKey), 0
+// eachLocked yields every sighting. It lets go of the lock now and then, so that no request waits long for it.
+func (all *sightings) eachLocked(yield func([16]byte, *sighting) bool) {
+	visited := 0
 	for key, seen := range all.byKey {
-		if seen.stale(now) {
-			delete(all.byKey, key)
+		if !yield(key, seen) {
+			return
 		}
 		visited++
 		if visited%sweepStride == 0 {
 			all.mu.Unlock()
 			runtime.Gosched()
 			all.mu.Lock()
+		}
+	}
+}
+
+// sweep forgets the keys that have expired in Redis.
+func (all *sightings) sweep(now time.Duration) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	before := len(all.byKey)
+	for key, seen := range all.eachLocked {
+		if seen.stale(now) {
+			delete(all.byKey, key)
 		}
 	}
 	if len(all.byKey) == 0 {

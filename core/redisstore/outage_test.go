@@ -220,3 +220,30 @@ func TestHealthIsKnownWithoutTraffic(t *testing.T) {
 	in.proxy.Thaw()
 	redistest.Eventually(t, "the recovery shows", func() bool { return !in.engine.Metrics().Store.Failing })
 }
+
+func TestInstanceThatStartsInAnOutageRecordsItsUse(t *testing.T) {
+	t.Parallel()
+	onEachClock(t, func(t *testing.T, f *fleet) {
+		proxy := f.Proxy()
+		proxy.Down()
+		in := f.startUnchecked(proxy.Client(), quota(slowAlgorithms(10)["sliding"]))
+		expect(t, "admitted", in.admit("ann", 12), 10)
+		proxy.Up()
+		expect(t, "use", in.used("ann"), 10)
+	})
+}
+
+func TestInstancesPutBackWhatTheyKnowUnasked(t *testing.T) {
+	t.Parallel()
+	onEachClock(t, func(t *testing.T, f *fleet) {
+		witness, stranger := f.start(monthly(2)), f.start(monthly(2))
+		for i := range 100 {
+			witness.admit(fmt.Sprint(i), 2)
+		}
+		witness.drain()
+		f.Do("flushall")
+		for i := range 100 {
+			redistest.Eventually(t, "the count is back", func() bool { return stranger.used(fmt.Sprint(i)) == 2 })
+		}
+	})
+}

@@ -73,7 +73,10 @@ func (l *lane) putRightLocked(st *step, fate *answer) {
 	case errors.Is(st.err, errFull) && st.verb == store.Add:
 		l.parkLocked(st.task)
 	case st.verb == store.Settle || st.verb == store.Add:
-		st.restoring = st.restoring || errors.Is(st.err, errLost)
+		if errors.Is(st.err, errLost) {
+			st.restoring = true
+			l.store.auditSoon()
+		}
 		_ = l.keepLocked(st.task, false) // its caller has had an error already
 	}
 	if st.fromBacklog {

@@ -31,6 +31,7 @@ type Store struct {
 	lanes      [len(tags)]lane
 
 	memory  memory
+	auditor auditor
 	leases  leases
 	watcher watcher
 	// owed counts the tasks in all the lanes' backlogs.

@@ -161,7 +161,8 @@ func (s *Store) completeBan(ctx context.Context, st *step) {
 	}
 }
 
-// ping asks every server that holds keys for one that does not exist.
+// ping asks every server that holds keys for one that does not exist. It also
+// checks a few that should, so that an instance without traffic notices a loss.
 func (s *Store) ping(ctx context.Context) error {
 	steps := []step{probeStep(0)}
 	if s.sharded.Load() {
@@ -173,6 +174,9 @@ func (s *Store) ping(ctx context.Context) error {
 	var err error
 	for i := range steps {
 		err = cmp.Or(err, steps[i].err)
+	}
+	if err == nil {
+		s.audit(ctx, spotChecks)
 	}
 	return err
 }

@@ -32,6 +32,8 @@ const (
 	renew store.Verb = 100
 	// restore brings back what a record held when this instance last saw it.
 	restore store.Verb = 101
+	// inspect only finds out whether a record has been lost.
+	inspect store.Verb = 102
 )
 
 // An outcome below these counts the takes that were granted.

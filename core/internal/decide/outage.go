@@ -131,3 +131,16 @@ func (d *Decider) amendStandIn(m *amendment, step *keytable.Step, failure error)
 		}
 	}
 }
+
+// recordsUse reports whether ops only tell the store of use. That is worth doing even while
+// the budgets' names are guesses: the guess is right unless the policy's key or name was edited.
+func recordsUse(ops []*store.Op) bool {
+	return len(ops) > 0 && (ops[0].Verb == store.Add || ops[0].Verb == store.Settle)
+}
+
+// knowNothing lets memory stand in, from nothing, for ops that could not even be put to the store.
+func (d *Decider) knowNothing(ops []*store.Op, now int64) {
+	for _, op := range ops {
+		op.Last = &store.Last{Snapshot: store.Snapshot{Now: d.Clock.Wall(now)}}
+	}
+}

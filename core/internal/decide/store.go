@@ -101,8 +101,11 @@ func (d *Decider) do(ctx context.Context, ops []*store.Op, now int64) (err error
 			d.Log.Error("", "penstock: the store panicked", "cause", cause, "stack", string(debug.Stack()))
 		}
 	}()
-	if err := d.BeforeStoreCall(ctx, now); err != nil {
-		return err
+	if !recordsUse(ops) {
+		if err := d.BeforeStoreCall(ctx, now); err != nil {
+			d.knowNothing(ops, now)
+			return err
+		}
 	}
 	return d.store.Do(ctx, ops, d.Clock.StoreTime(now))
 }
