@@ -1,6 +1,11 @@
 // Package store is the contract between the engine and a place that keeps its
 // counters. Only the author of a store needs it; redisstore is one such store.
 //
+// To write one, implement [Store], and pass it to core.WithStore. The methods of
+// [Rule] do the arithmetic, as the example shows. Package conformance tests the
+// result. [Last] lets the engine keep counts through the store's failures, and
+// [Lists] lets instances share overrides and the operator's lists.
+//
 // Instants are Unix nanoseconds and durations are nanoseconds. The engine keeps
 // the queues; a store can help them along, as [Line] describes.
 package store
