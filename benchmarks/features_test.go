@@ -29,6 +29,8 @@ type feature struct {
 	callers    int
 	// identity mounts WithIdentity, require adds Require("extra"), metrics attaches Prometheus, and redis a store.
 	identity, require, metrics, redis bool
+	// events listens for usage and thresholds.
+	events bool
 }
 
 func plainWith(lines ...string) string {
@@ -60,6 +62,13 @@ tier "basic" {
   when  = claim("plan") == "basic"
   limit = 1e9
 }`
+
+const billingMonth = `
+algorithm = "fixed_window"
+limit     = 1e9
+calendar  = "month"
+anchor    = claim("billing_start")
+scope     = "instance"`
 
 func features() []feature {
 	apiKey := withHeader("X-Api-Key", func(caller int) string { return fmt.Sprintf("key_%032x", caller) })
@@ -117,6 +126,8 @@ func features() []feature {
 		{name: "count_status", file: plainWith(`count_status = [401]`)},
 		{name: "count_status_and_ban", file: plainWith(`count_status = [401]`, `ban = "1h"`)},
 		{name: "estimate", file: plainWith(`estimate = 5`)},
+		{name: "anchor_from_claim", file: policy("p", billingMonth) + serviceRoutes("policy.p"), identity: true},
+		{name: "events", file: plainWith(`overage = 1000`, `notify = [80, 100]`), events: true},
 		{name: "idle_queue", file: plainWith(`queue { limit = 10 }`)},
 		{name: "require", file: plainWith() + policy("extra", hourly(plenty)), require: true},
 		{name: "metrics", file: plainWith(), metrics: true},
@@ -145,12 +156,16 @@ func mounted[Context, Option, Middleware any](
 		store := redisstore.New(redistest.Start(b).Client(), "bench", redisstore.WithTimeout(5*time.Second))
 		engineOpts = append(engineOpts, core.WithStore(store))
 	}
+	if f.events {
+		engineOpts = append(engineOpts, core.OnUsage(func(core.Usage) {}), core.OnThreshold(func(core.Threshold) {}))
+	}
 	engine := loadEngine(b, f.file, engineOpts...)
 	var opts []Option
 	if f.identity {
 		identities, next := make([]core.Identity, callers), 0
 		for i := range identities {
 			claims := map[string]any{"plan": []string{"basic", "premium", "trial"}[i%3], "roles": []any{"reader", "writer"}}
+			claims["billing_start"] = fmt.Sprintf("2026-01-%02d", 1+i%31)
 			identities[i] = core.Identity{User: fmt.Sprint("user-", 100_000+i), Claims: claims}
 		}
 		opts = append(opts, withIdentity(func(Context) core.Identity { next++; return identities[next%callers] }))

@@ -9,7 +9,7 @@ import (
 )
 
 // Charge is what one request asks of one policy, and then that policy's answer.
-// The caller fills in the fields from Policy to Share.
+// The caller fills in the fields from Policy to NoResponse.
 type Charge struct {
 	Policy *Policy
 	Tier   *plan.Tier
@@ -17,6 +17,8 @@ type Charge struct {
 	Hash        uint64
 	Key         []byte
 	Limit, Cost int64
+	// Share is nil unless the policy's queue has priorities or tenants.
+	Share *Share
 	// Preflight says that the request looks like a CORS preflight, and that the budget is the
 	// one kept for those. The cost is a reservation, given back if it is answered as one.
 	Preflight bool
@@ -25,11 +27,7 @@ type Charge struct {
 	Patience   Patience
 	// NoResponse says that the charge is a Lease's, which no status will decide.
 	NoResponse bool
-	// Share is nil unless the policy's queue has priorities or tenants.
-	Share *Share
 
-	// Used is the budget's use after the decision, debt included.
-	Used int64
 	// Reason is set if this policy refuses the request.
 	Reason Reason
 
@@ -50,6 +48,8 @@ type Charge struct {
 	// standIn says that memory counts it in place of the store, and reports to that.
 	standIn bool
 
+	// Used is the budget's use after the decision, debt included.
+	Used int64
 	// at is the instant of the answer, from which the waits are measured.
 	at int64
 	// ownWait is the time until the cost fits. wait also counts the waiters ahead, and is set only if blocked.
@@ -156,7 +156,9 @@ func (c *Charge) record(op *store.Op, now int64) {
 func (c *Charge) grant() {
 	counts := c.fits && c.Cost > 0
 	c.taken = counts && c.place != nowhere
-	c.billable = counts && c.Policy.hasEvents && !c.Preflight
+	if c.Policy.hasEvents {
+		c.billable = counts && !c.Preflight
+	}
 	if c.taken && !c.Policy.CountsOverTime() {
 		c.Policy.totals.permitsOut.Add(c.Cost)
 	}

@@ -68,6 +68,13 @@ func (c *Charges) cover(policy *decide.Policy, cost *plan.Quantity) bool {
 	return false
 }
 
+// supersede sets aside the charge of an earlier mount at which the policy was free.
+func (c *Charges) supersede(policy *decide.Policy) {
+	if free := decide.Find(c.All[:c.Earlier], policy); free != nil {
+		free.Supersede()
+	}
+}
+
 func (r *Reader) charge(b *plan.Binding, charges *Charges) {
 	if r.err != nil {
 		return
@@ -108,8 +115,8 @@ func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 		}
 		return
 	}
-	if free := decide.Find(charges.All[:charges.Earlier], policy); free != nil {
-		free.Supersede()
+	if charges.Earlier > 0 {
+		charges.supersede(policy)
 	}
 	limit := tier.Limit.AsLimit(r)
 	start := len(r.keys)
