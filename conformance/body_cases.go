@@ -144,7 +144,8 @@ func seesTheSame(w *world, field string, bound func(Login) string, names, member
 				saw(&handlerSaw, strings.Clone(read(c)))
 				return nil
 			}).send(false)
-			if v.ends(); v.handled.Load() == 0 {
+			v.ends()
+			if v.handled.Load() == 0 {
 				break
 			}
 			mu.Lock()
@@ -153,7 +154,8 @@ func seesTheSame(w *world, field string, bound func(Login) string, names, member
 			if handler == "" {
 				continue
 			}
-			if found[way]++; handler != limiter {
+			found[way]++
+			if handler != limiter {
 				w.failf("%s gave the handler %q, but the limiter saw %q, in %q", way, handler, limiter, r.wire(v.id))
 			}
 		}

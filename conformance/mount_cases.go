@@ -16,7 +16,8 @@ const beforeAuth = "before_auth = true"
 func (w *world) authentication() Layer {
 	return Layer{Guard: func(c Call) bool {
 		v := w.visitOf(c)
-		if v.authenticated.Store(v.identity.User != ""); v.identity.User == "" {
+		v.authenticated.Store(v.identity.User != "")
+		if v.identity.User == "" {
 			c.Respond(http.StatusUnauthorized, "who are you?")
 		}
 		return v.authenticated.Load()

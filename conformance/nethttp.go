@@ -87,7 +87,8 @@ type NetHTTP[O any] struct {
 
 // Build is for Harness.Build.
 func (n NetHTTP[O]) Build(app App) Server {
-	if n.Adapter.Guard = n.guard; n.Router == nil {
+	n.Adapter.Guard = n.guard
+	if n.Router == nil {
 		n.Router = serveMux
 	}
 	behind := func(layers []Layer, handler http.Handler) http.Handler {

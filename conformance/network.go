@@ -47,7 +47,8 @@ func (n *network) Accept() (net.Conn, error) {
 	defer n.mu.Unlock()
 	from := conn.RemoteAddr().(*net.TCPAddr)
 	if client := n.connections[from.String()]; client != nil {
-		if client.serverEnd.Store(conn); !client.peer.Equal(from.IP) {
+		client.serverEnd.Store(conn)
+		if !client.peer.Equal(from.IP) {
 			return disguisedConn{conn, &net.TCPAddr{IP: client.peer, Port: from.Port}}, nil
 		}
 	}

@@ -215,7 +215,8 @@ func (r request) race() (handled int) {
 func (r request) send(hold bool) *visit {
 	w := r.w
 	conn := w.kept
-	if w.kept = nil; conn == nil {
+	w.kept = nil
+	if conn == nil {
 		var err error
 		conn, err = w.network.dial(r.peer)
 		w.must(err)

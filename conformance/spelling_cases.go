@@ -54,7 +54,8 @@ var spellingCases = []Case{
 			if v.handled.Load() == 0 || policy == "" {
 				continue
 			}
-			if limited[policy]++; !strings.Contains(counted, `"`+policy+`"`) || !strings.Contains(counted, `"all"`) {
+			limited[policy]++
+			if !strings.Contains(counted, `"`+policy+`"`) || !strings.Contains(counted, `"all"`) {
 				w.failf("%v reached the handler that %q limits, but was counted by: %s", v, policy, cmp.Or(counted, "nothing"))
 			}
 		}
@@ -77,7 +78,8 @@ var spellingCases = []Case{
 		random := rand.New(rand.NewPCG(5, 6))
 		for range 600 {
 			v := w.get(twist(random, twist(random, pick(random, "/docs/7/a/b", "/orgs/a/7")))).send(false)
-			if v.ends(); v.handled.Load() > 0 {
+			v.ends()
+			if v.handled.Load() > 0 {
 				w.failf("%v reached the handler with the id 7, whose budget is used up", v)
 			}
 		}

@@ -78,7 +78,8 @@ func (w *world) handle(c Call) {
 	v := w.visitOf(c)
 	if !v.ownsBody {
 		body, err := c.Body()
-		if v.note(err); string(body) != v.body {
+		v.note(err)
+		if string(body) != v.body {
 			v.note(fmt.Errorf("the body is %q, want %q", body, v.body))
 		}
 	}
@@ -155,7 +156,8 @@ func (v *visit) waits() {
 // begins waits for the head of the response, and returns its status.
 func (v *visit) begins() int {
 	v.w.must(v.conn.SetReadDeadline(time.Now().Add(v.w.harness.Patience)))
-	if <-v.answered; v.headErr != nil {
+	<-v.answered
+	if v.headErr != nil {
 		v.w.failf("%v got no response: %w", v, v.headErr)
 	}
 	return v.head.StatusCode

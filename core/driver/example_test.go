@@ -36,7 +36,8 @@ func Example() {
 	defer engine.Close()
 	mount, err := driver.NewMount(engine, driver.MountConfig{})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 
 	serve := func(ctx context.Context, handlerStatus int) {
