@@ -97,7 +97,12 @@ func (h *Hold) Finish(status int) {
 	if h.status == 0 {
 		h.status = status
 	}
-	h.settleLocked(func(*held) bool { return true })
+	for i := range h.held {
+		if !h.held[i].settled {
+			h.settleLocked(func(*held) bool { return true })
+			return
+		}
+	}
 }
 
 // IsPreflight reports whether the hold has a reservation that FinishPreflight would give back.
@@ -121,11 +126,13 @@ func (h *Hold) settleLocked(due func(*held) bool) {
 			continue
 		}
 		c.settled = true
-		settlement := c.settlement(h.status)
-		if c.taken && c.needsSettling(h.status) {
-			settlements = append(settlements, settlement)
-		} else {
-			h.decider.accountSettled(&settlement, nil)
+		last := len(settlements)
+		settlements = slices.Grow(settlements, 1)[:last+1]
+		c.prepareSettlement(&settlements[last], h.status)
+		if !c.taken || !c.needsSettling(h.status) {
+			h.decider.accountSettled(&settlements[last], nil)
+			settlements[last] = amendment{}
+			settlements = settlements[:last]
 		}
 	}
 	_ = h.decider.amend(context.Background(), settlements) // logged; the reservation stands, and a permit's lease runs out
@@ -158,12 +165,13 @@ func (c *held) realCost(status int) int64 {
 	return c.Cost
 }
 
-func (c *held) settlement(status int) amendment {
-	counted := (c.Policy.CountStatus != nil || c.Preflight) && status != 0 && c.counts(status)
-	m := amendment{Charge: c.Charge, verb: store.Settle, actual: c.realCost(status), mayBan: counted}
+// prepareSettlement fills in a zero amendment, which is too large to be worth copying.
+func (c *held) prepareSettlement(m *amendment, status int) {
+	counts := c.counts(status)
+	m.Charge, m.verb, m.actual = c.Charge, store.Settle, c.realCost(status)
+	m.mayBan = (c.Policy.CountStatus != nil || c.Preflight) && status != 0 && counts
 	m.failed = status == 0 || status >= firstErrorStatus
-	m.billable = c.billable && c.counts(status)
-	return m
+	m.billable = c.billable && counts
 }
 
 func (h *Hold) findLocked(policy string) *held {
@@ -220,7 +228,8 @@ func (h *Hold) Report(policy string, cost int64) error {
 	if !h.finished || !c.NeedsFinish() || !c.counts(h.status) {
 		return nil
 	}
-	late := c.settlement(h.status)
+	var late amendment
+	c.prepareSettlement(&late, h.status)
 	late.again, late.corrects = true, true
 	return h.decider.settle(&late)
 }

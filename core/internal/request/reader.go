@@ -35,6 +35,9 @@ type Reader struct {
 	// identity stays from one mount to the next once somebody has been found.
 	identity Identity
 	addr     netip.Addr
+	// peer is peerText as an address. A later mount that is shown the same text need not parse it.
+	peer     netip.Addr
+	peerText string
 	body     body
 	matcher  routes.Matcher
 	binder   plan.Binder
@@ -98,7 +101,7 @@ const longestKeptKeys = 4096
 
 // Reset lets go of the request.
 func (r *Reader) Reset() {
-	r.Source, r.keys = nil, r.keys[:0]
+	r.Source, r.keys, r.peerText = nil, r.keys[:0], ""
 	if cap(r.keys) > longestKeptKeys {
 		r.keys = nil
 	}

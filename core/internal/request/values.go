@@ -64,10 +64,14 @@ func (r *Reader) Addr() netip.Addr {
 		return r.addr
 	}
 	addr, text := r.Peer()
-	if addr.IsValid() {
+	switch {
+	case addr.IsValid():
 		addr = clientaddr.Normalize(addr)
-	} else {
+	case text != "" && text == r.peerText:
+		addr = r.peer
+	default:
 		addr = clientaddr.Parse(text)
+		r.peer, r.peerText = addr, text
 	}
 	if r.plan.Proxies.Trusts(addr) {
 		addr = r.forwardedClient(addr)
