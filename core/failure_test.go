@@ -53,6 +53,25 @@ func TestStoreErrorModes(t *testing.T) {
 	}
 }
 
+func TestBansOutliveAnyStoreUntilTheyAreLifted(t *testing.T) {
+	shared := redisStores(t)()
+	cfg := everywhere(core.Policy{Algorithm: perMinute(1), Ban: []time.Duration{time.Hour}})
+	s := &faultyStore{Store: shared}
+	r, other := newRig(t, cfg, core.WithStore(s)), newRig(t, cfg, core.WithStore(struct{ store.Store }{shared}))
+	try := func() *core.Lease { return r.limiter().Try(ctx, "key", 1) }
+	try()
+	try()
+	s.down.Store(true)
+	r.clock.Advance(59 * time.Minute)
+	equal(t, "wait", try().RetryAfter(), time.Minute)
+
+	s.down.Store(false)
+	equal(t, "reset elsewhere", other.limiter().Reset(ctx, "key"), nil)
+	equal(t, "allowed by the store", try().Allowed(), true)
+	s.down.Store(true)
+	equal(t, "allowed without it", try().Allowed(), true)
+}
+
 func TestReleaseGoesWhereThePermitCameFrom(t *testing.T) {
 	s := &faultyStore{Store: redisStores(t)()}
 	r := newRig(t, everywhere(core.Policy{Algorithm: core.Concurrency{Limit: 1}, Key: core.IP()}), core.WithStore(s))

@@ -176,11 +176,12 @@ func (e *encoder) entries(d *draft) {
 		for _, n := range [...]int{first.order + 1, first.key + 1, first.key + keys, first.times, first.following} {
 			e.text = binary.LittleEndian.AppendUint16(e.text, uint16(n))
 		}
-		if o.leased() {
+		switch {
+		case o.leased():
 			e.numbers(first.receipt.At, first.receipt.Used)
-		} else if o.verb == store.Settle {
+		case o.verb == store.Settle:
 			e.numbers(first.receipt.At/micro, first.receipt.Used, first.receipt.Resets)
-		} else if first.other != nil {
+		case first.other != nil:
 			e.other(first.other)
 		}
 		for i := range keys {

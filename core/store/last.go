@@ -2,7 +2,8 @@ package store
 
 // Last is what a store that has failed still knows of a key. Under on_store_error =
 // "local" the engine goes on from there, and reports what it grants with [Add].
-// With a store that gives none, the engine counts from nothing and reports nothing.
+// With a store that gives none, the engine counts from nothing, honours the
+// bans that it has seen, and reports nothing.
 type Last struct {
 	// Snapshot is the key's count, brought up to the store's present instant.
 	// Unless Known is set, only Now has a meaning.

@@ -57,7 +57,10 @@ func (c *Cluster) AddReplica(node int) *Server {
 	})
 	for _, other := range c.Nodes {
 		watcher := other.Client()
-		Eventually(t, "the cluster knows the replica", func() bool { return len(watcher.ClusterSlaves(ctx, id).Val()) == 1 })
+		Eventually(t, "the cluster knows the replica", func() bool {
+			replicas, _ := watcher.Do(ctx, "cluster", "replicas", id).Slice() // a failure is tried again
+			return len(replicas) == 1
+		})
 	}
 	return replica
 }

@@ -56,4 +56,7 @@ func (d *Decider) noteBan(c *Charge, answer *store.Result) {
 	if answer.BanStarted && c.standIn {
 		d.reportBan(c, answer.BanLeft)
 	}
+	if c.place == inStore {
+		d.copyBan(c, answer.BanLeft)
+	}
 }

@@ -132,6 +132,31 @@ func (d *Decider) amendStandIn(m *amendment, step *keytable.Step, failure error)
 	}
 }
 
+// copyBan gives memory the ban in a store's answer, or with 0 the lack of one. So a
+// ban outlasts even a store that gives no Last when it fails.
+func (d *Decider) copyBan(c *Charge, banLeft int64) {
+	if c.Policy.OnStoreError != plan.FailLocal {
+		return
+	}
+	verb := store.Block
+	if banLeft == 0 {
+		verb = store.Unban
+	}
+	var step keytable.Step
+	c.prepare(&step, verb)
+	step.Actual, step.Now = banLeft, d.instant(step.Rule, d.Clock.Now())
+	step.Do()
+}
+
+// dropLiftedBans lets the store's latest answer replace a ban that was copied earlier.
+func (d *Decider) dropLiftedBans(charges []Charge) {
+	for i := range charges {
+		if c := &charges[i]; c.place == inStore && c.banLeft == 0 && c.Policy.counters.table.Keys() > 0 {
+			d.copyBan(c, 0)
+		}
+	}
+}
+
 // recordsUse reports whether ops only tell the store of use. That is worth doing even while
 // the budgets' names are guesses: the guess is right unless the policy's key or name was edited.
 func recordsUse(ops []*store.Op) bool {

@@ -48,6 +48,7 @@ func (d *Decider) countWithStore(ctx context.Context, charges []Charge, verb sto
 		return false, err
 	}
 	fitsStore := d.acceptAll(charges, b, a)
+	d.dropLiftedBans(charges)
 	if !fitsStore || !fitsMemory {
 		return false, nil
 	}
