@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/redisstore"
 	"github.com/penstock-go/penstock/core/store"
 	"github.com/penstock-go/penstock/internal/redistest"
 )
@@ -170,4 +171,29 @@ func TestTheLatestOverrideHoldsWhicheverInstanceMadeIt(t *testing.T) {
 	must(0, fleet[0].annBudget().Override(5, later))
 	must(0, fleet[1].annBudget().Override(6, later))
 	agreeOn(6)
+}
+
+// With no manual clock, Redis's own clock picks the period.
+func TestAPlanOnAClusterByTheSystemsClock(t *testing.T) {
+	var events ledger
+	cluster, policy := redistest.StartCluster(t), billed(2, 1, 100)
+	renews := time.Now().UTC().AddDate(0, 0, 3).Truncate(time.Second)
+	policy.Anchor = core.Claim("since")
+	ann := core.Caller{User: "ann", Claims: map[string]any{"since": renews}}
+	var fleet []*core.Engine
+	for range 2 {
+		shared := redisstore.New(cluster.Client(), "fleet", redisstore.WithTimeout(patience))
+		engine := must(core.New(everywhere(policy), events.options(core.WithStore(shared))...))
+		defer engine.Close()
+		fleet = append(fleet, engine)
+	}
+	for i := range 4 {
+		_, err := fleet[i%2].Acquire(ctx, ann, 1, "p")
+		equal(t, "admitted", err == nil, i < 3)
+	}
+	equal(t, "events", events.drain(), "1/0 1/0 100% 1/1")
+	equal(t, "the reset", must(fleet[1].Budgets(ann))[0].ResetAt.UTC(), renews)
+
+	must(0, must(fleet[0].Budget("p", ann)).Override(10, renews))
+	redistest.Eventually(t, "the other instance follows", func() bool { return must(fleet[1].Budgets(ann))[0].Available == 7 })
 }
