@@ -117,10 +117,23 @@ var loginCases = []Case{
 		equal(w, "guesses admitted", w.guess("ann").times(30).race(), 5)
 		w.login("ann").refused().retryAfter(time.Hour)
 	}},
-	{"parallel good logins ban nobody", func(w *world) {
+	{"parallel good logins all pass", func(w *world) {
 		w.serve(fixed("p", 5, "1m", failures, byAccount, `ban = "1h"`), everywhere("p"))
-		w.login("ann").times(30).race()
+		equal(w, "logins admitted", w.login("ann").times(30).race(), 30)
 		w.guess("ann").hasLeft(5)
+	}},
+	{"a login that waits in vain for another's status is told to retry in a second", func(w *world) {
+		w.serve(fixed("p", 1, "15m", failures, byAccount), everywhere("p"))
+		slow, waiter := w.login("ann").held(), w.login("ann").queued()
+		w.advance(10 * time.Second)
+		waiter.refused().retryAfter(time.Second)
+		slow.finish()
+		w.login("ann").passes()
+	}},
+	{"without a reservation nobody waits, and a failure counts when it is there", func(w *world) {
+		w.serve(fixed("p", 1, "1m", failures, byAccount, "reserve = false"), everywhere("p"))
+		finish(w.login("ann").held(), w.login("ann").held(), w.guess("ann").held())
+		w.login("ann").refused().retryAfter(time.Minute)
 	}},
 	{"one failure among parallel good logins bans nobody", func(w *world) {
 		w.serve(fixed("p", 3, "1m", failures, byAccount, `ban = "1h"`), everywhere("p"))

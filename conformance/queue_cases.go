@@ -16,6 +16,19 @@ const (
 func (r request) costing(cost string) request { return r.with("Cost", cost) }
 
 var queueCases = []Case{
+	{"a higher priority goes first, and then the tenant that holds least", func(w *world) {
+		w.serve(atOnce("p", 2, queue(5, "share_by = user", `priority = path == "/urgent" ? 1 : 0`)), everywhere("p"))
+		ann, bob := w.get("/a").as("ann"), w.get("/a").as("bob")
+		long, short := ann.held(), ann.held()
+		anns, bobs, urgent := ann.queued(), bob.queued(), w.get("/urgent").as("ann").queued()
+		finish(short, urgent, bobs, anns, long)
+	}},
+	{"an adaptive policy refuses with 503, also from its queue", func(w *world) {
+		w.serve(atOnce("p", 1, block("adaptive"), queue(1)), everywhere("p"))
+		running, waiter := w.get("/a").held(), w.get("/a").queued()
+		w.get("/a").gets(http.StatusServiceUnavailable).retryAfter(time.Second)
+		finish(running, waiter)
+	}},
 	{"oldest first serves in order and refuses the newcomer", func(w *world) {
 		w.serve(atOnce("p", 1, queue(2)), everywhere("p"))
 		a := w.get("/a")

@@ -72,6 +72,13 @@ func TestWarnings(t *testing.T) {
 		{"unbound", windowPolicy("p", ""), "policy[0].name: Unbound policy"},
 		{"unbound and off", windowPolicy("p", `mode = "off"`), ""},
 
+		{"404s everywhere", globalPolicy("count_status = [404]"), "policy[0].count_status: Reservation on every page"},
+		{"401s under a prefix", windowPolicy("p", "count_status = [401]") + routesOf("/api/* p"), "policy[0].count_status: Reservation on every page"},
+		{"404s everywhere, not reserved", globalPolicy("count_status = [404]\nreserve = false"), ""},
+		{"401s of a login", windowPolicy("p", "count_status = [401]") + routesOf("POST /login p"), ""},
+		{"priority from a header", globalPolicy("queue {\nlimit = 1\npriority = number(header(\"P\"), 0)\n}"), "policy[0].queue.priority: Caller decides"},
+		{"weight from a claim", globalPolicy("queue {\nlimit = 1\nshare_by = user\nweight = number(claim(\"w\"), 1)\n}"), ""},
+
 		{"same condition", globalPolicy(tiersWhen(`user != ""`, `user != ""`)), dead},
 		{"narrower tier last", globalPolicy(tiersWhen(`user != ""`, `user == "ann" && ip != "192.0.2.1"`)), dead},
 		{"narrower tier first", globalPolicy(tiersWhen(`user == "ann"`, `user != ""`)), ""},

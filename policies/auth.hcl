@@ -12,12 +12,14 @@ policy "flood" {
   before_auth = true
 }
 
-# Requests with bad tokens never reach Middleware, so count them here.
+# Requests with bad tokens never reach Middleware, so count them here. Tokens
+# are too long to guess, so good requests need not wait for each other's status.
 policy "bad_tokens" {
   algorithm    = "fixed_window"
   limit        = 100
   window       = "5m"
   count_status = [401]
+  reserve      = false
   before_auth  = true
 }
 

@@ -33,6 +33,8 @@ func Warnings(p *plan.Plan) []problem.Problem {
 		warnOfCallerDecisions(policy, at)
 		warnOfUnreachableTiers(policy, at, p.ExemptWhen)
 		warnOfSlowQueue(policy, at)
+		warnOfChosenRank(policy, at)
+		warnOfSiteWideReservation(p, policy, at)
 		warnOfTerms(policy, at)
 	}
 	warnOfRoutes(p, top)
