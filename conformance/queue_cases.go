@@ -17,10 +17,10 @@ func (r request) costing(cost string) request { return r.with("Cost", cost) }
 
 var queueCases = []Case{
 	{"a higher priority goes first, and then the tenant that holds least", func(w *world) {
-		w.serve(atOnce("p", 2, queue(5, "share_by = user", `priority = path == "/urgent" ? 1 : 0`)), everywhere("p"))
+		w.serve(atOnce("p", 2, queue(5, "share_by = user", `priority = number(header("Priority"), 0)`)), everywhere("p"))
 		ann, bob := w.get("/a").as("ann"), w.get("/a").as("bob")
 		long, short := ann.held(), ann.held()
-		anns, bobs, urgent := ann.queued(), bob.queued(), w.get("/urgent").as("ann").queued()
+		anns, bobs, urgent := ann.queued(), bob.queued(), ann.with("Priority", "1").queued()
 		finish(short, urgent, bobs, anns, long)
 	}},
 	{"an adaptive policy refuses with 503, also from its queue", func(w *world) {

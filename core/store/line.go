@@ -19,4 +19,4 @@ type Line struct {
 }
 
 // WatchFor is how long a Line's Wake is wanted, in nanoseconds. Waiters try again well within it.
-const WatchFor = 5e9
+const WatchFor = 8e9

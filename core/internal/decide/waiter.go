@@ -2,6 +2,7 @@ package decide
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -16,7 +17,8 @@ const (
 	// storePoll is for a store that will not tell of them.
 	storePoll = int64(75 * time.Millisecond)
 	// watchedPoll is for one that will. It finds those that came back unannounced, as when a lease lapses.
-	watchedPoll = int64(2 * time.Second)
+	// Each wait is up to twice as long, so that keys which began to wait together drift apart.
+	watchedPoll = int64(3 * time.Second)
 )
 
 // Waiter is a Queued request. Other goroutines give it its turns, so it has its
@@ -70,7 +72,7 @@ func (c *Charge) retryAt() int64 {
 		wait = min(wait, adaptive.ScoutPause)
 	case !c.Policy.InStore || !c.awaitsRelease():
 	case c.watched:
-		wait = min(wait, watchedPoll)
+		wait = min(wait, watchedPoll+rand.Int64N(watchedPoll))
 	default:
 		wait = min(wait, storePoll)
 	}

@@ -5,7 +5,7 @@
 -- to leave for it). The first time that another is refused for its sake, it has until due to take them.
 
 --: declare
-local TURN_GRACE, WATCH_FOR = 9e4, 5e6
+local TURN_GRACE, WATCH_FOR = 9e4, 8e6
 -- engine is 0 in an order whose request cannot wait, and queued is 0 in one that is not a waiter's.
 local engine, queued, unserved
 
