@@ -17,6 +17,9 @@ type Proxies struct {
 	Hops int
 }
 
+// IsEmpty reports whether no peer at all is trusted.
+func (p *Proxies) IsEmpty() bool { return p.Hops == 0 && !p.Unix && p.Addresses.isEmpty() }
+
 // The addresses that callers on the internet can have.
 var (
 	allIPv4    = NewSet([]netip.Prefix{netip.MustParsePrefix("0.0.0.0/0")})

@@ -17,11 +17,14 @@ type Binding struct {
 	ReadsBody bool
 	// Method is set if the policy applies only because the request asks to be taken for that method.
 	Method string
+	// Uniform says that every request gets the same charge but for its key: there is
+	// no condition or tier to choose by, and no number to compute.
+	Uniform bool
 }
 
 // Under returns a copy of the binding that has a Method.
 func (b Binding) Under(method string) *Binding {
-	b.Method = method
+	b.Method, b.Uniform = method, false
 	return &b
 }
 
@@ -35,9 +38,16 @@ func newBindings(policies []*Policy, route *Route) []*Binding {
 				b.Cost = route.Cost
 			}
 		}
+		b.Uniform = b.Cost.Computed == nil && policy.isUniform()
 		bindings[i] = b
 	}
 	return bindings
+}
+
+func (p *Policy) isUniform() bool {
+	chooses := p.When != nil || len(p.Tiers) > 0
+	computes := p.Base.Limit.Computed != nil || p.Base.Varies() || p.Queue.Ranks()
+	return !chooses && !computes
 }
 
 // Bound is what applies to a request.

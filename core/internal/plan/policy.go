@@ -155,7 +155,6 @@ func (p *Policy) complete(index int) {
 		p.reads |= e.Node.SourceSet()
 	}
 	p.KeyText = p.Key.String()
-	p.Required = newBindings([]*Policy{p}, nil)
 	switch {
 	case p.Key.Op == expr.IP:
 		p.KeyReader = ByAddress
@@ -169,6 +168,7 @@ func (p *Policy) complete(index int) {
 		}
 		tier.LimitText = strconv.FormatInt(tier.Limit.Fixed, 10)
 	}
+	p.Required = newBindings([]*Policy{p}, nil)
 }
 
 // Enforced reports whether the policy's mode lets it refuse requests.

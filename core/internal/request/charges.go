@@ -1,8 +1,6 @@
 package request
 
 import (
-	"slices"
-
 	"github.com/penstock-go/penstock/core/internal/decide"
 	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/plan"
@@ -29,6 +27,9 @@ func (r *Reader) Charge(charges *Charges) (needsBody bool) {
 		case !r.enforces(b, charges):
 		case b.ReadsBody:
 			needsBody = true
+		case b.Uniform && !b.Policy.Shadow:
+			r.route = b.Route
+			r.addCharge(b, &b.Policy.Base, charges)
 		default:
 			r.charge(b, charges)
 		}
@@ -107,50 +108,70 @@ func (r *Reader) Tier(b *plan.Binding) *plan.Tier {
 
 func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 	policy := r.version.Policy(b.Policy)
-	cost := b.Cost.AsCost(r)
-	if twin := decide.Find(charges.Current(), policy); twin != nil {
-		twin.Cost = max(twin.Cost, cost) // a policy that two routes bind is charged once
-		if b.Method != "" {
-			r.tighten(twin, tier)
-		}
+	if len(charges.All) > 0 && r.mergeCharge(b, policy, tier, charges) {
 		return
 	}
-	if charges.Earlier > 0 {
-		charges.supersede(policy)
+	charges.All = append(charges.All, decide.Charge{})
+	c := &charges.All[len(charges.All)-1]
+	c.Policy, c.Tier, c.Patience = policy, tier, r.mount.Patience
+	c.Limit, c.Cost = tier.Limit.Fixed, b.Cost.Fixed
+	if !b.Uniform {
+		r.computeNumbers(b, c)
 	}
-	limit := tier.Limit.AsLimit(r)
+
 	start := len(r.keys)
 	r.keys = r.appendKey(r.keys, b.Policy)
-
-	last := len(charges.All)
-	charges.All = slices.Grow(charges.All, 1)[:last+1]
-	c := &charges.All[last]
-	*c = decide.Charge{}
-	c.Policy, c.Tier, c.Limit, c.Cost = policy, tier.For(r), limit, cost
-	c.Patience = r.mount.Patience
-	if policy.Queue.Ranks() {
-		c.Share = r.share(b.Policy)
-	}
-	if r.LooksLikePreflight() && !policy.CountsPreflights && cost > 0 {
+	if r.LooksLikePreflight() && !policy.CountsPreflights && c.Cost > 0 {
 		r.chargeAsPreflight(c, b.Cost.Computed == nil)
 	}
 	key := r.keys[start:]
-	c.Hash = r.mount.Decider.HashRequestKey(key)
 	if policy.NeedsKey || r.mount.Decider.BansOnSettling(policy) {
 		c.Key = key
+	}
+	c.Hash = r.mount.Decider.HashRequestKey(key)
+}
+
+// mergeCharge reports whether the request has a charge for the policy at this mount already.
+// A policy that two routes bind is charged once, with the higher cost.
+func (r *Reader) mergeCharge(b *plan.Binding, policy *decide.Policy, tier *plan.Tier, charges *Charges) bool {
+	twin := decide.Find(charges.Current(), policy)
+	if twin == nil {
+		if free := decide.Find(charges.All[:charges.Earlier], policy); free != nil {
+			free.Supersede()
+		}
+		return false
+	}
+	twin.Cost = max(twin.Cost, b.Cost.AsCost(r))
+	if b.Method != "" {
+		r.tighten(twin, tier)
+	}
+	return true
+}
+
+// computeNumbers fills in what a charge takes from the request, apart from its key.
+func (r *Reader) computeNumbers(b *plan.Binding, c *decide.Charge) {
+	c.Cost, c.Limit = b.Cost.AsCost(r), c.Tier.Limit.AsLimit(r)
+	c.Tier = c.Tier.For(r)
+	if b.Policy.Queue.Ranks() {
+		c.Share = r.share(b.Policy)
 	}
 }
 
 // appendKey appends the bytes that tell this request's budget from every other.
 func (r *Reader) appendKey(key []byte, policy *plan.Policy) []byte {
 	reader := policy.KeyReader
-	if reader == plan.ByAddress || (reader == plan.ByUserOrAddress && r.user() == "") {
+	if reader == plan.ByAddress || (reader == plan.ByUserOrAddress && r.isAnonymous()) {
 		return expr.AppendAddress(key, r.Addr(), policy.IPv6Prefix)
 	}
 	r.inKey = true
 	key = policy.Key.AppendKey(key, r, policy.IPv6Prefix)
 	r.inKey = false
 	return key
+}
+
+func (r *Reader) isAnonymous() bool {
+	mayBeKnown := r.mount.Identity || isKnown(&r.identity)
+	return !mayBeKnown || r.user() == ""
 }
 
 // AppendAddress appends the key of the client's address. It makes a Reader a decide.Client.

@@ -123,13 +123,13 @@ func (r *Reader) Match() *plan.Bound {
 }
 
 func (r *Reader) bind() plan.Bound {
-	switch p := r.plan; {
+	switch {
 	case r.ExemptWhen():
 		return plan.Bound{Exempt: true}
 	case r.mount.Require != "":
-		return plan.Bound{Bindings: p.ByName[r.mount.Require].Required}
+		return plan.Bound{Bindings: r.plan.ByName[r.mount.Require].Required}
 	default:
-		return r.binder.Bind(p, r.Matches(), r)
+		return r.binder.Bind(r.plan, r.Matches(), r)
 	}
 }
 

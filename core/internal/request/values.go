@@ -73,7 +73,7 @@ func (r *Reader) Addr() netip.Addr {
 		addr = clientaddr.Parse(text)
 		r.peer, r.peerText = addr, text
 	}
-	if r.plan.Proxies.Trusts(addr) {
+	if !r.plan.Proxies.IsEmpty() && r.plan.Proxies.Trusts(addr) {
 		addr = r.forwardedClient(addr)
 	} else if clientaddr.IsNearby(addr) {
 		r.mount.Hints.untrustedPeer(r, addr)
