@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/core"
+	"github.com/penstock-go/penstock/core/redisstore"
 	"github.com/penstock-go/penstock/core/store"
+	"github.com/penstock-go/penstock/internal/redistest"
 )
 
 // faultyStore is a real store behind a switch, which can also run something during a call.
@@ -124,4 +126,29 @@ func TestALimitersDeadlineEndsAStoreCall(t *testing.T) {
 	defer cancel()
 	equal(t, "error", r.limiter().Try(hurried, "key", 1).Err(), context.DeadlineExceeded)
 	equal(t, "store failing", r.Metrics().Store.Failing, false)
+}
+
+func TestGoodLoginsThatMeetLateRepliesLockNobodyOut(t *testing.T) {
+	proxy := redistest.Start(t).Proxy()
+	shared := redisstore.New(proxy.Client(), "test")
+	policy := core.Policy{Algorithm: perMinute(5), CountStatus: []string{"401"}, Ban: []time.Duration{15 * time.Minute}}
+	r := newRig(t, everywhere(policy), core.WithStore(shared))
+	heal := func() {
+		proxy.DelayReplies(0)
+		equal(t, "drained", shared.Drain(ctx), nil)
+		redistest.Eventually(t, "the store answers", func() bool { return shared.Do(ctx, nil, time.Time{}) == nil })
+	}
+	r.expect(request{}, 200).finish(200)
+	for i := range 10 {
+		if i < 5 {
+			heal() // then each login is a new failure; the rest meet a Redis that stays slow
+		}
+		proxy.DelayReplies(150 * time.Millisecond)
+		r.expect(request{}, 200).finish(200)
+	}
+	heal()
+	for range 5 {
+		r.expect(request{}, 200).finish(401)
+	}
+	r.expect(request{}, 429)
 }

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -102,4 +103,25 @@ func TestAsynchronousClient(t *testing.T) {
 		expect(t, "use", do(t, s, take(hourly, "ann", 5)).Used, i+1)
 		server.Do("script", "flush")
 	}
+}
+
+func TestColdConnectionsToADistantServer(t *testing.T) {
+	t.Parallel()
+	proxy := redistest.Start(t).Proxy()
+	proxy.DelayReplies(150 * time.Millisecond) // so the greetings alone take longer than the timeout
+	s := New(overTLS(t, proxy.Addr), "test", WithTimeout(500*time.Millisecond))
+	var admitted atomic.Int64
+	var wg sync.WaitGroup
+	for range 600 {
+		wg.Go(func() {
+			op := take(hourly, "ann", 500)
+			if err := try(s, op); err != nil {
+				t.Error(err)
+			} else if op.Fits {
+				admitted.Add(1)
+			}
+		})
+	}
+	wg.Wait()
+	expect(t, "admitted", admitted.Load(), 500)
 }

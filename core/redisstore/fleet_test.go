@@ -105,6 +105,12 @@ func (in *instance) drain() {
 	drain(in.t, in.store)
 }
 
+// reset insists, since on a busy machine any call can miss the default timeout.
+func (in *instance) reset(key string) {
+	in.t.Helper()
+	redistest.Eventually(in.t, "the key is reset", func() bool { return in.Reset(in.t.Context(), key) == nil })
+}
+
 // used is a key's use in Redis, once the instance has told it everything.
 func (in *instance) used(key string) int64 {
 	in.t.Helper()

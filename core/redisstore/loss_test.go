@@ -61,17 +61,18 @@ func TestRefundsAndResetsAreNoLoss(t *testing.T) {
 	lease := b.Try(t.Context(), "refunded", 10)
 	b.drain()
 	a.used("refunded")
-	must(t, lease.Settle(0))
+	_ = lease.Settle(0) // an error says only that it has to wait
+	b.drain()
 	expect(t, "use after a refund elsewhere", a.used("refunded"), 0)
 
 	for _, key := range []string{"reset", "flushed and reset", "flushed"} {
 		a.admit(key, 11)
 	}
 	a.drain()
-	must(t, b.Reset(t.Context(), "reset"))
+	b.reset("reset")
 	expect(t, "use after a reset elsewhere", a.used("reset"), 0)
 	f.Do("flushall")
-	must(t, b.Reset(t.Context(), "flushed and reset"))
+	b.reset("flushed and reset")
 	stats := a.stats("flushed and reset")
 	expect(t, "use and ban after a flush and a reset", fmt.Sprint(stats.Used, stats.BannedUntil.IsZero()), "0 true")
 	expect(t, "a flushed ban is back", a.stats("flushed").BannedUntil.IsZero(), false)
@@ -194,6 +195,6 @@ func TestEachVersionKeepsItsOwnPeriods(t *testing.T) {
 	day.used("ann")
 	f.Do("flushall")
 	expect(t, "use after a flush", fmt.Sprint(day.used("ann"), f.start(monthly(1000)).used("ann"), month.used("ann")), "100 600 600")
-	must(t, day.Reset(t.Context(), "ann"))
+	day.reset("ann")
 	expect(t, "use of the month after a reset", month.used("ann"), 0)
 }

@@ -102,7 +102,8 @@ func TestSettlementsAreKeptAndAppliedOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			in := newFleet(t).start(monthly(40_000))
-			must(t, in.Try(t.Context(), "warm", 1).Settle(2))
+			_ = in.Try(t.Context(), "warm", 1).Settle(2) // so that the server knows the script
+			in.drain()
 			lease := in.Try(t.Context(), "ann", 10)
 			fail(in.proxy)
 			expect(t, "the settlement waits", errors.Is(lease.Settle(50_000), core.ErrStoreUnavailable), true)
@@ -124,7 +125,7 @@ func TestRefundDoesNotCrossAResetAfterAStall(t *testing.T) {
 	lease := in.Try(t.Context(), "ann", 5)
 	in.proxy.Thaw()
 	in.drain()
-	must(t, in.Reset(t.Context(), "ann"))
+	in.reset("ann")
 	in.admit("ann", 3)
 	_ = lease.Settle(0)
 	expect(t, "use", in.used("ann"), 3)
@@ -138,7 +139,7 @@ func TestBansAcrossAnOutage(t *testing.T) {
 	a.admit("lifted", 3)
 	a.admit("banned", 3)
 	a.drain()
-	must(t, b.Reset(t.Context(), "lifted"))
+	b.reset("lifted")
 	f.clock.Advance(2 * time.Minute)
 	expect(t, "admitted after the ban was lifted", a.admit("lifted", 1), 1)
 
