@@ -32,6 +32,10 @@ func windowPolicy(name, more string) string {
 
 func globalPolicy(more string) string { return windowPolicy("p", more) + "global = [\"p\", \"a\"]\n" }
 
+func freeSite(more string) string {
+	return windowPolicy("p", more) + "route \"/*\" {\npolicies = [policy.p]\ncost = 0\n}\n"
+}
+
 func tiersWhen(conditions ...string) (text string) {
 	for i, when := range conditions {
 		text += fmt.Sprintf("tier \"t%d\" {\nwhen = %s\nlimit = 99\n}\n", i, when)
@@ -95,6 +99,9 @@ func TestWarnings(t *testing.T) {
 		{"dropped by method", routesOf("/x/:id a; post,put /x/{id} b"), dropped},
 		{"dropped by a rest", routesOf("GET /:t/* a; GET /x/y/{rest...} b"), dropped},
 		{"dropped only once", routesOf("/api/* a; /api/v/* b; /api/v/x b"), dropped},
+		{"a ban dropped", freeSite(`ban = "1h"`) + routesOf("/api/* b"), dropped},
+		{"a ban inherited", freeSite(`ban = "1h"`) + routesOf("/api/* b inherit"), ""},
+		{"a free route without a ban", freeSite("") + routesOf("/api/* b"), ""},
 		{"listed again", routesOf("/api/* a; /api/x a b"), ""},
 		{"inherited", routesOf("/api/* a; /api/x b inherit"), ""},
 		{"default replaced", routesOf("/* a; /api/x b"), ""},

@@ -91,10 +91,21 @@ func warnOfDropped(at problem.Place, r *plan.Route, broader []*plan.Route, globa
 		dropped := slices.DeleteFunc(enforced(broad.Policies), func(p *plan.Policy) bool {
 			return slices.Contains(r.Policies, p) || slices.Contains(global, p)
 		})
-		if len(dropped) > 0 && broad.Pattern.NarrowerPath(everything) {
+		// A free route is there to spread its bans, so losing them is a surprise even under "/*".
+		if broad.Cost.IsFree() {
+			warnOfDroppedBans(at, broad, dropped)
+		} else if len(dropped) > 0 && broad.Pattern.NarrowerPath(everything) {
 			at.Report("Dropped policy", "This route replaces %q, so its requests are not counted by %s. To keep the broader limits too, set inherit = true.",
 				broad.Text, quoteSome(dropped, func(p *plan.Policy) string { return p.Name }))
 		}
+	}
+}
+
+func warnOfDroppedBans(at problem.Place, broad *plan.Route, dropped []*plan.Policy) {
+	banning := slices.DeleteFunc(dropped, func(p *plan.Policy) bool { return !p.HasBans() })
+	if len(banning) > 0 {
+		at.Report("Dropped policy", "This route replaces %q, so a caller who is banned by %s can still use it. To keep the ban in force, set inherit = true.",
+			broad.Text, quoteSome(banning, func(p *plan.Policy) string { return p.Name }))
 	}
 }
 
