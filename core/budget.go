@@ -49,11 +49,12 @@ type Stats struct {
 	Tier string
 	// Used includes debt, so it may exceed Limit. Available is never below 0, and is 0 during a ban.
 	Limit, Used, Available int64
-	// Overage is the part of Used that the policy's overage has admitted past Limit.
+	// Overage is the part of Used that lies past Limit, up to the caller's present overage.
 	Overage int64
 	// Queued is the permits that wait in this process.
 	Queued int64
-	// ResetAt is when the whole limit is back; zero for concurrency.
+	// ResetAt is when the whole limit is back; zero for concurrency. Under a calendar,
+	// it is the end of the period even if nothing is used.
 	ResetAt time.Time
 	// BannedUntil is zero unless the key is banned.
 	BannedUntil time.Time

@@ -88,6 +88,7 @@ func TestEventsOfAPlainPolicy(t *testing.T) {
 			r.clock.Advance(31 * oneDay)
 		}
 		want := core.Threshold{Policy: "p", Key: []core.KeyPart{{Source: "user", Text: "ann"}}, Percent: 80, Limit: 5, Used: 4, At: start}
+		want.PeriodEnd = start.AddDate(0, 1, 0)
 		equal(t, "the first threshold", fmt.Sprint(events.thresholds[0]), fmt.Sprint(want))
 	})
 }

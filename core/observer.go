@@ -79,6 +79,9 @@ type Usage struct {
 	// that failed has the whole count. Cost and Overage are then what to add, and may be negative.
 	Correction bool
 	At         time.Time
+	// PeriodEnd is the end of the period in which the request was admitted, and so says which
+	// invoice the charge belongs on. It is zero unless the policy has a calendar.
+	PeriodEnd time.Time
 }
 
 // Threshold says that a key's use has reached a percentage of its limit. See [OnThreshold].
@@ -89,6 +92,8 @@ type Threshold struct {
 	Percent     int
 	Limit, Used int64
 	At          time.Time
+	// PeriodEnd is when the period ends. It is zero unless the policy has a calendar.
+	PeriodEnd time.Time
 }
 
 // listeners has a function for each kind of event that the program asked for.
@@ -96,14 +101,20 @@ func (o *options) listeners() (listeners decide.Listeners) {
 	if len(o.onUsage) > 0 {
 		listeners.Usage = func(u decide.Usage) {
 			for _, f := range o.onUsage {
-				f(Usage{Policy: u.Policy, Tier: u.Tier, Key: publicKey(u.Key), Cost: u.Cost, Overage: u.Overage, Correction: u.Correction, At: u.At})
+				f(Usage{
+					Policy: u.Policy, Tier: u.Tier, Key: publicKey(u.Key), At: u.At, PeriodEnd: u.PeriodEnd,
+					Cost: u.Cost, Overage: u.Overage, Correction: u.Correction,
+				})
 			}
 		}
 	}
 	if len(o.onThreshold) > 0 {
 		listeners.Threshold = func(t decide.Threshold) {
 			for _, f := range o.onThreshold {
-				f(Threshold{Policy: t.Policy, Tier: t.Tier, Key: publicKey(t.Key), Percent: t.Percent, Limit: t.Limit, Used: t.Used, At: t.At})
+				f(Threshold{
+					Policy: t.Policy, Tier: t.Tier, Key: publicKey(t.Key), At: t.At, PeriodEnd: t.PeriodEnd,
+					Percent: t.Percent, Limit: t.Limit, Used: t.Used,
+				})
 			}
 		}
 	}

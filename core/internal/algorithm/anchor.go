@@ -39,6 +39,12 @@ func (r *Rule) opening(now int64) int64 {
 	return end - r.Window + anchoredMark
 }
 
+// FreshEnd is the end of a calendar's window that opens now.
+func (r *Rule) FreshEnd(now int64) int64 {
+	_, end := r.periods().Current(now)
+	return end
+}
+
 // PeriodEnd returns the end of a calendar's period that is known to lie within some
 // seconds of an instant. at is that of the key's State.
 func (r *Rule) PeriodEnd(at, about int64) int64 {

@@ -36,11 +36,16 @@ func (c *Charge) ResetIn() int64 {
 	return max(c.resetIn, c.banLeft)
 }
 
-// ResetAt is the end of ResetIn, in Unix nanoseconds.
+// ResetAt is the end of ResetIn, in Unix nanoseconds. Under a calendar, a budget
+// with no use gives the end of the period, which is the date that its owner wants to see.
 func (c *Charge) ResetAt(clock *timeline.Timeline) int64 {
 	resetIn := c.ResetIn()
 	at := clock.Unix(c.at) + resetIn
-	if c.Tier.Rule.Calendar != nil && resetIn > 0 && resetIn == c.resetIn {
+	switch {
+	case c.Tier.Rule.Calendar == nil:
+	case resetIn == 0:
+		return c.Tier.Rule.FreshEnd(clock.Wall(c.at))
+	case resetIn == c.resetIn:
 		// A calendar's wait was measured on the wall's clock or the store's, a
 		// moment apart from ours. But it is known where in a minute its periods end.
 		return c.Tier.Rule.PeriodEnd(c.receipt.At, at)

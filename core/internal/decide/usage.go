@@ -22,6 +22,7 @@ type Event struct {
 	Policy, Tier string
 	Key          []expr.KeyPart
 	At           time.Time
+	PeriodEnd    time.Time
 }
 
 // Usage has the fields of core.Usage, which describes them.
@@ -136,8 +137,20 @@ func (c *Charge) overageAt(used int64) int64 { return min(max(used-c.Limit, 0), 
 func (d *Decider) event(c *Charge) Event {
 	return Event{
 		Policy: c.Policy.Name, Tier: c.Tier.Name, At: d.Clock.Time(d.Clock.Now()),
-		Key: expr.ParseKey(c.Key, c.Policy.IPv6Prefix),
+		Key: expr.ParseKey(c.Key, c.Policy.IPv6Prefix), PeriodEnd: d.periodEnd(c),
 	}
+}
+
+// periodEnd is the end of the calendar's period in which a charge was taken, or zero without a calendar.
+func (d *Decider) periodEnd(c *Charge) time.Time {
+	rule := &c.Tier.Rule
+	switch {
+	case rule.Calendar == nil:
+		return time.Time{}
+	case c.receipt.At == 0: // no counters were asked
+		return d.Clock.FromUnix(rule.FreshEnd(d.Clock.Wall(c.at)))
+	}
+	return d.Clock.FromUnix(rule.WindowEnd(c.receipt.At))
 }
 
 // tell survives a listener's panic, which may happen on a timer's goroutine, or

@@ -19,6 +19,8 @@ type head struct {
 	Policy string    `json:"policy"`
 	Tier   string    `json:"tier,omitempty"`
 	Key    []keyPart `json:"key"`
+	// PeriodEnd is absent unless the policy has a calendar.
+	PeriodEnd time.Time `json:"period_end,omitzero"`
 }
 
 type keyPart struct {
@@ -40,7 +42,7 @@ func (f *File) writeUsage(u core.Usage) {
 		Cost       int64 `json:"cost"`
 		Overage    int64 `json:"overage"`
 		Correction bool  `json:"correction,omitempty"`
-	}{head{"usage", u.At.UTC(), u.Policy, u.Tier, keyOf(u.Key)}, u.Cost, u.Overage, u.Correction})
+	}{head{"usage", u.At.UTC(), u.Policy, u.Tier, keyOf(u.Key), u.PeriodEnd.UTC()}, u.Cost, u.Overage, u.Correction})
 }
 
 func (f *File) writeThreshold(t core.Threshold) {
@@ -49,5 +51,5 @@ func (f *File) writeThreshold(t core.Threshold) {
 		Percent int   `json:"percent"`
 		Limit   int64 `json:"limit"`
 		Used    int64 `json:"used"`
-	}{head{"threshold", t.At.UTC(), t.Policy, t.Tier, keyOf(t.Key)}, t.Percent, t.Limit, t.Used})
+	}{head{"threshold", t.At.UTC(), t.Policy, t.Tier, keyOf(t.Key), t.PeriodEnd.UTC()}, t.Percent, t.Limit, t.Used})
 }
