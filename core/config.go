@@ -270,7 +270,8 @@ const (
 type StoreErrorMode string
 
 const (
-	// FailLocal is the default, and counts in this process: each instance has the whole limit.
+	// FailLocal is the default. Each instance goes on from the last count that it saw, and
+	// adds what it has granted when the store is back.
 	FailLocal StoreErrorMode = "local"
 	// FailAllow lets requests through uncounted.
 	FailAllow StoreErrorMode = "allow"

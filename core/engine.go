@@ -1,10 +1,23 @@
-// Package core decides who may call what, and how often. It knows no framework,
-// no HCL and no Redis.
+// Package core decides who may call what, and how often.
 //
-// An [Engine] is made from a [Config], by [New] or from a policy file by package
-// dsl. An adapter enforces it on HTTP requests, and a [Limiter] on anything else.
-// A handler reports back through its request's [Admission], and a [Budget] reads
-// or changes one caller's count from outside.
+// Start by making an [Engine], which keeps the counts. Package dsl opens one from a
+// policy file, and [New] makes one from a [Config]:
+//
+//	engine, err := core.New(core.Config{
+//		Policies: []core.Policy{{Name: "api", Algorithm: core.FixedWindow{Limit: 100, Window: time.Minute}}},
+//		Routes:   []core.Route{{Pattern: "/api/*", Policies: []string{"api"}}},
+//	})
+//
+// Then put it to work:
+//
+//   - For HTTP and gRPC, mount it with one of the packages under adapters. A handler
+//     reports a real cost, or a good login, through its request's [Admission].
+//   - For a job that is done for a caller, use [Engine.Acquire].
+//   - For anything else, use a [Limiter]. [NewLimiter] makes one without an engine.
+//
+// [Engine.Budget] reads or changes one caller's count, and [Engine.Budgets] lists all of
+// theirs. [OnUsage] and [OnThreshold] say what to bill and whom to warn. The counts are
+// in memory, unless [WithStore] shares them among instances; see package redisstore.
 package core
 
 import (

@@ -1,6 +1,14 @@
-// Package fiberlimit enforces a Penstock engine in fiber v3.
+// Package fiberlimit enforces a Penstock engine in fiber v3. Open a policy file, and mount [Middleware]:
 //
+//	engine, err := dsl.Open("limits.hcl")
+//	if err != nil {
+//		log.Fatal(err)
+//	}
+//	defer engine.Close()
 //	app.Use(fiberlimit.Middleware(engine))
+//
+// To count by user, mount it after authentication and give it [WithIdentity]. [Require]
+// binds a policy to a route in code, and [From] lets a handler report a real cost.
 package fiberlimit
 
 import (

@@ -1,4 +1,18 @@
 // Command penstock checks, explains, tests and enforces rate-limit policy files.
+//
+// Use it to see what a file will do before it ships:
+//
+//	penstock check limits.hcl                    # mistakes and warnings
+//	penstock explain limits.hcl "GET /api/items" # what applies to a request, and why
+//	penstock test limits.hcl                     # the scenarios in limits.test.hcl
+//	penstock replay limits.hcl access.log        # whom it would have refused
+//	penstock diff deployed.hcl limits.hcl        # what changes, and which counts are lost
+//
+// Or have it enforce the file in front of a service in any language:
+//
+//	penstock gateway limits.hcl --upstream http://127.0.0.1:3000
+//
+// "penstock help" lists every verb, and docs/command.md describes them.
 package main
 
 import (
