@@ -146,6 +146,21 @@ func (t *slots) resize(groups int) {
 	}
 }
 
+// size is the number of slots, used or not.
+func (t *slots) size() int { return len(t.groups) * groupSize }
+
+// at returns the slot at a position, or nil if no key is there.
+func (t *slots) at(position int) *slot {
+	if position >= t.size() {
+		return nil
+	}
+	g, i := &t.groups[position/groupSize], position%groupSize
+	if tag := byte(g.control >> (8 * i)); tag == 0 {
+		return nil
+	}
+	return &g.slots[i]
+}
+
 // from yields every slot, starting at the group where hash belongs.
 func (t *slots) from(hash uint64) iter.Seq[*slot] {
 	return func(yield func(*slot) bool) {

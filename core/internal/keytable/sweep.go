@@ -41,8 +41,9 @@ func (t *Table) SweepAll(now int64) {
 	}
 }
 
-// sweepDue goes round the shards, a group of each at a time. A request that meets
+// sweepDue goes round the shards, one key of each at a time. A request that meets
 // it then waits so briefly that it need not sleep, and waking can take milliseconds.
+// A few keys with bans or segments would already take longer than a lock spins.
 func (t *Table) sweepDue(now, dueBy int64) {
 	var going []*shardSweep
 	for i := range t.due {
@@ -51,7 +52,7 @@ func (t *Table) sweepDue(now, dueBy int64) {
 		}
 	}
 	for len(going) > 0 {
-		going = slices.DeleteFunc(going, func(s *shardSweep) bool { return t.sweepGroup(s, now) })
+		going = slices.DeleteFunc(going, func(s *shardSweep) bool { return t.sweepNext(s, now) })
 		runtime.Gosched() // for a request that did have to sleep
 	}
 	next := int64(math.MaxInt64)
@@ -66,29 +67,27 @@ func (t *Table) sweepDue(now, dueBy int64) {
 // shardSweep is how far the sweep of one shard has come.
 type shardSweep struct {
 	index uint64
-	// group is the next to sweep, and groups is how many the shard had when the sweep began.
-	group, groups int
-	// next is the first instant at which another of their keys can go.
+	// position is that of the next slot to sweep, and size is how many the shard had when the sweep began.
+	position, size int
+	// next is the first instant at which one of the keys that were kept can go.
 	next int64
 }
 
-func (t *Table) sweepGroup(s *shardSweep, now int64) (shardDone bool) {
+func (t *Table) sweepNext(s *shardSweep, now int64) (shardDone bool) {
 	sh, due, rule := t.shardFor(s.index), &t.due[s.index], t.settings.Load().slowest
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
-	if s.groups != len(sh.groups) { // it has only begun, or growth has moved the keys
-		s.group, s.groups = 0, len(sh.groups)
+	if s.size != sh.size() { // it has only begun, or growth has moved the keys
+		s.position, s.size = 0, sh.size()
 	}
-	if s.group == 0 {
+	if s.position == 0 {
 		due.Store(math.MaxInt64) // so that any review from here on is noted
 	}
-	if s.group < s.groups {
-		for slot := range sh.groups[s.group].used {
-			s.next = min(s.next, t.sweepSlot(sh, slot, rule, now))
-		}
+	if slot := sh.at(s.position); slot != nil {
+		s.next = min(s.next, t.sweepSlot(sh, slot, rule, now))
 	}
-	s.group++
-	if s.group < s.groups {
+	s.position++
+	if s.position < s.size {
 		return false
 	}
 	if sh.count <= len(sh.groups)*keysPerGroup/3 {

@@ -47,7 +47,8 @@ func TestSweepLetsRequestsInAndMissesNoKey(t *testing.T) {
 	if got := table.Keys(); got != int64(newKeys) {
 		t.Errorf("%d keys are left, want the %d new ones", got, newKeys)
 	}
-	if table.Sweep(2 * window); table.Keys() != 0 {
+	table.Sweep(2 * window)
+	if table.Keys() != 0 {
 		t.Errorf("the next sweep left %d keys", table.Keys())
 	}
 }
