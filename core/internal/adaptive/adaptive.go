@@ -26,6 +26,8 @@ const (
 	leastBaseline = 8
 	// windowAnswers is the fewest answers that are judged together.
 	windowAnswers = 20
+	// historyAnswers is how many answers the spread of latencies is taken from.
+	historyAnswers = 1000
 	// warmUp is how many paces go by after a change of the limit before answers show its effect.
 	warmUp = 0.7
 	// ScoutPause is the least time without answers after which one more request is let in.
@@ -161,9 +163,8 @@ func (s *State) observe(ticket Ticket, latency float64, now int64) {
 // closeWindow judges the recent answers.
 func (r Rule) closeWindow(s *State, now int64) {
 	const (
-		steadyWindows  = 20
-		historyAnswers = 1000
-		ordinaryRise   = 2.5
+		steadyWindows = 20
+		ordinaryRise  = 2.5
 	)
 	w := window{sample: s.recent, span: float64(now - s.recentFrom), backlog: s.backlog}
 	s.recent, s.recentFrom, s.backlog = sample{}, now, s.working()
@@ -199,7 +200,13 @@ func (s *State) working() float64 { return float64(s.out) - s.rounds.streams() }
 
 // spread is the variance of latencies over their squared mean. A mean of n
 // answers is uncertain by the square root of spread/n.
-func (s *State) spread() float64 { return min(max(s.history.spread(), 0.1), 10) }
+func (s *State) spread() float64 {
+	least := 0.3 // a queue evens latencies out, but makes each depend on the last
+	if s.history.answers < historyAnswers/2 {
+		least = 1 // the rare slow requests may not have shown yet
+	}
+	return min(max(s.history.spread(), least), 10)
+}
 
 // noise is the relative standard error of a sample's means.
 func (s *State) noise(m sample) float64 { return math.Sqrt(s.spread() / m.answers) }

@@ -5,12 +5,11 @@ import (
 	"math"
 )
 
+// A cut brings the limit down to this part of the knee. A shallow one costs few answers,
+// and a deep one gives a clearer result, which is worth more once the baseline is in doubt.
 const (
-	// probeDepth is the part of the knee that a probe cuts the limit to.
-	probeDepth = 0.75
-	// keptThroughput lies halfway between probeDepth and all. A service that keeps
-	// more of its throughput than this had a queue, and may have one still.
-	keptThroughput = 0.87
+	shallowCut = 0.8
+	deepCut    = 0.6
 )
 
 // occasion is why a probe is made.
@@ -31,6 +30,8 @@ type probe struct {
 	first, last sample
 	// limit and working are as they were before the first cut.
 	limit, working float64
+	// depth is that of the latest cut.
+	depth float64
 	// best is the highest throughput seen.
 	best float64
 	// mayConfirm says that nothing so far speaks against the baseline.
@@ -43,30 +44,41 @@ type probe struct {
 
 // probeIsDue spaces routine probes so that they cost a service under 1% of its answers.
 func (s *State) probeIsDue() bool {
-	answers := 1500 * s.spread()
-	inSixtyPaces := 60 * s.pace() * s.steady.throughput()
-	return s.probe.answersSince > max(answers, inSixtyPaces)*(1+s.probe.backoff)
+	answers := 2500 * s.spread()
+	inHundredPaces := 100 * s.pace() * s.steady.throughput()
+	pause := max(answers, inHundredPaces)
+	if !s.probe.mayConfirm {
+		pause /= 6 // a baseline that has been measured only once is checked soon
+	}
+	return s.probe.answersSince > pause*(1+s.probe.backoff)
 }
 
 func (r Rule) startProbe(s *State, m sample, why occasion, now int64) {
 	var backoff float64
-	if why == forRoutine {
+	if why == forRoutine && s.probe.mayConfirm {
 		backoff = min(2*s.probe.backoff+1, 7)
+	}
+	depth := shallowCut
+	if why == forRoutine && !s.probe.mayConfirm {
+		depth = deepCut
 	}
 	s.probe = probe{
 		running: true, first: m, limit: cmp.Or(s.limit, float64(r.Max)), working: s.working(), best: m.throughput(),
 		mayConfirm: s.capacity > 0 && why != forChange, drain: s.probe.drain, backoff: backoff,
 	}
-	r.cut(s, m, now)
+	r.cut(s, m, depth, now)
 }
 
-func (r Rule) cut(s *State, m sample, now int64) {
-	s.probe.last = m
+func (r Rule) cut(s *State, m sample, depth float64, now int64) {
+	s.probe.last, s.probe.depth = m, depth
 	crowd := m.crowd()
 	knee := min(s.probe.best*s.baseline.latency(), crowd)
 	// If it is the work that has slowed, the knee is far too low. A handful of permits still brings answers in.
 	least := max(crowd/8, min(crowd/2, 6))
-	r.set(s, min(math.Round(max(probeDepth*knee, least)), math.Round(crowd)-1), now)
+	if m.pressed() {
+		least = max(least, crowd/2) // the limit has kept the queue short, so there is no hurry
+	}
+	r.set(s, min(math.Round(max(depth*knee, least)), math.Round(crowd)-1), now)
 }
 
 // judgeProbe cuts again, or ends the probe, or waits for more answers.
@@ -75,7 +87,9 @@ func (r Rule) judgeProbe(s *State, now int64) {
 	spread := max(m.spread(), s.spread())
 	noise := math.Sqrt(spread / m.answers)
 	paces := float64(now-s.warmAt) / (m.latency() * (1 + min(spread, 3)))
-	kept := m.throughput() / p.best
+	kept := m.throughput() / p.last.throughput()
+	// Below the knee, a service keeps the cut's depth of its throughput. Above it, it keeps all.
+	keptThroughput := math.Sqrt(p.depth)
 
 	enough := m.answers > 50*spread || (paces > 8 && m.answers > 30)
 	plain := m.answers >= 30*spread && math.Abs(math.Log(kept/keptThroughput)) >= 2*noise
@@ -87,12 +101,15 @@ func (r Rule) judgeProbe(s *State, now int64) {
 		kept *= 1 + noise // a cut too many costs less than a baseline with a queue in it
 	}
 	difference := math.Abs(math.Log(m.typical() / s.baseline.typical()))
-	p.mayConfirm = p.mayConfirm && difference < 0.1+2*math.Sqrt(1/m.answers+1/s.baseline.answers)
+	agrees := difference < 0.1+2*math.Sqrt(1/m.answers+1/s.baseline.answers)
+	p.mayConfirm = p.mayConfirm && agrees && kept < keptThroughput+2*noise
 
 	hadQueue := kept > keptThroughput && m.typical() < 0.85*p.last.typical()
 	mayCut := m.turnedAway > 0 && s.limit > max(float64(r.Min)-s.rounds.streams(), 1)
-	if hadQueue && mayCut && !p.mayConfirm {
-		r.cut(s, m, now)
+	// A small service may have queued even its first requests. Then there is nothing yet to compare with.
+	guessed := s.baseline.answers < windowAnswers && p.depth == shallowCut && s.limit < 2*firstGrants
+	if (hadQueue || guessed) && mayCut && !p.mayConfirm {
+		r.cut(s, m, deepCut, now)
 	} else {
 		r.endProbe(s, now)
 	}

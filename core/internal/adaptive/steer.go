@@ -39,7 +39,9 @@ func (s *State) isSlow(m sample) bool {
 		spread = 2 * s.spread() // the limit bounds the harm, so there is time to be sure
 	}
 	noise := math.Sqrt(spread/m.answers + spread/s.baseline.answers)
-	return s.rise(m) > 2*(1+2*noise) && m.crowd() > max(s.limitFor(m.throughput()), 2)
+	// The last answers of a burst are its slowest, and come when the crowd has gone.
+	crowd := min(m.crowd(), s.working())
+	return s.rise(m) > 2*(1+2*noise) && crowd > max(s.limitFor(m.throughput()), 2)
 }
 
 // relieve acts on a sample that shows the service to be slow.
@@ -73,16 +75,17 @@ func (r Rule) fit(s *State, now int64) {
 	s.lookForThrashing()
 	m := s.steady
 	limit := float64(r.Limit(s)) - s.rounds.streams()
-	throughput := limit / m.latency() // with every permit in use
+	// This is with every permit in use. Answers that beat the baseline are luck, and promise no more.
+	throughput := limit / max(m.latency(), s.baseline.latency())
 	want := s.limitFor(throughput)
 	if !m.pressed() {
 		// The few that are turned away came in bursts, which a short queue can take.
-		want = max(want, 1.6*throughput*s.baseline.latency())
+		want = max(want, 1.6*m.throughput()*s.baseline.latency())
 	}
 	doubt := s.doubt(limit)
 
 	// Answers far below the baseline mean quicker work, which is no reason for more of it at once.
-	quicker := m.typical() < 0.6*s.baseline.typical()
+	quicker := s.rise(m) < 0.6
 	mayGrow := r.Limit(s) < r.Max && !quicker && float64(now-s.warmAt) > s.pace()
 	if mayGrow && want > max(limit*doubt, s.limit) {
 		step := max(1.3*limit, s.limitFor(limit/s.baseline.latency()))
@@ -93,7 +96,7 @@ func (r Rule) fit(s *State, now int64) {
 		return
 	}
 	switch {
-	case math.Abs(math.Log(m.throughput()/s.capacity)) > 0.2+2*s.noise(m):
+	case math.Abs(math.Log(m.throughput()/s.capacity)) > 0.3+2*s.noise(m):
 		r.startProbe(s, m, forChange, now)
 	case s.probeIsDue():
 		r.startProbe(s, m, forRoutine, now)
@@ -106,7 +109,7 @@ func (r Rule) fit(s *State, now int64) {
 // that gets the known capacity out of the service is given more credit.
 func (s *State) doubt(limit float64) float64 {
 	standardErrors := 1.2
-	if limit > 1.1*s.capacity*s.baseline.latency() && s.steady.throughput() < 1.4*s.capacity {
+	if limit > 1.1*s.capacity*s.baseline.latency() && s.steady.throughput() < 1.6*s.capacity {
 		standardErrors = 3
 	}
 	return 1.03 + standardErrors*s.noise(s.steady)
@@ -130,11 +133,11 @@ func (d *drain) answer(working float64, now int64) {
 // lookForThrashing compares the steady throughput with that of the last drain, once.
 func (s *State) lookForThrashing() {
 	d, m := &s.probe.drain, s.steady
-	if d.answers < windowAnswers || m.answers < 100*s.spread() || m.crowd() >= d.floor {
+	if d.answers < windowAnswers || m.answers < 100*s.spread() || 1.5*m.crowd() >= d.floor {
 		return
 	}
 	crowded := d.answers / float64(d.until-d.from)
-	s.thrashes = s.thrashes || m.throughput() > crowded*(1.15+2*math.Sqrt(s.spread()/d.answers))
+	s.thrashes = s.thrashes || m.throughput() > crowded*(1.15+2*math.Sqrt(max(s.spread(), 1)/d.answers))
 	if m.answers > 150*s.spread() {
 		*d = drain{}
 	}
