@@ -30,7 +30,7 @@ type tenant struct {
 
 // compete has tenants call one key for a while, in virtual time.
 func compete(t *testing.T, algorithm core.Algorithm, length time.Duration, tenants ...*tenant) {
-	synctest.Test(t, func(t *testing.T) {
+	synctest.Test(t, func(*testing.T) {
 		l := must(core.NewLimiter(core.Policy{Algorithm: algorithm, Queue: fairQueue}))
 		defer l.Close()
 		end := time.Now().Add(length)
