@@ -75,4 +75,23 @@ var billingCases = []Case{
 		w.get("/login").answering(http.StatusUnauthorized).times(2).passes()
 		w.get("/a").refused().retryAfter(time.Hour)
 	}},
+	{"a banned caller's preflight passes a free route, so that the page can read the refusal", func(w *world) {
+		w.serve(fixed("p", 2, "1m", "count_status = [401]", `ban = "1h"`), route("POST /login", "p"), free("/*", "p"))
+		w.dressed("/a").times(5).passes()
+		w.request("POST /login").answering(http.StatusUnauthorized).times(2).passes()
+		w.preflight("/login").times(5).passes()
+		w.request("POST /login").fromPage().refused().retryAfter(time.Hour).has(allowOrigin, "*")
+		w.dressed("/a").times(2).passes()
+		w.dressed("/a").refused()
+		w.dressed("/a?_method=DELETE").refused()
+	}},
+	{"a preflight is free where a policy is bound both with a cost and without", func(w *world) {
+		w.serve(fixed("p", 2, "1m"), free("/:any/b", "p"), route("/a/:any", "p"), route("/:any/d", "p"), free("/c/:any", "p"),
+			free("/*", "p"), block(`route "/e"`, "policies = [policy.p]", "inherit = true"))
+		for _, target := range []string{"/a/b", "/c/d", "/e"} {
+			w.preflight(target).times(3).passes()
+			w.get(target).hasLeft(2)
+			w.advance(time.Minute)
+		}
+	}},
 }

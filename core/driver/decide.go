@@ -111,6 +111,9 @@ func (x *Exchange) OnReady(f func()) { x.decision.Waiter.OnReady(f) }
 
 // conclude reports a final decision, and makes the reply to it.
 func (x *Exchange) conclude() Outcome {
+	if x.decision.Outcome == decide.Refused && x.reader.RefusedPreflightForBan(&x.charges) {
+		return x.decideBannedPreflight()
+	}
 	if x.mount.watched.Load() {
 		x.mount.engine.Report(&x.decision, x.charges.Current(), &x.reader)
 	}
@@ -139,6 +142,13 @@ func (x *Exchange) conclude() Outcome {
 		return x.fail(http.StatusServiceUnavailable, "The request ran out of time while it waited.")
 	}
 	return x.fail(reply.StatusClientClosed, "The request was cancelled while it waited.")
+}
+
+// decideBannedPreflight gives a preflight a second way in, so that its page can go on to read the refusal.
+func (x *Exchange) decideBannedPreflight() Outcome {
+	x.charges.PassBan(true)
+	defer x.charges.PassBan(false)
+	return x.decide(x.decision.Waiter)
 }
 
 func (x *Exchange) addQuota() {

@@ -22,6 +22,8 @@ type Charge struct {
 	// Preflight says that the request looks like a CORS preflight, and that the budget is the
 	// one kept for those. The cost is a reservation, given back if it is answered as one.
 	Preflight bool
+	// PassesBan marks the Preflight of a banned caller. Any other answer than a preflight's counts, whatever its status.
+	PassesBan bool
 	// NeedsReset asks for the time until the whole limit is back, whatever the quota headers need.
 	NeedsReset bool
 	Patience   Patience

@@ -152,7 +152,7 @@ func (c *held) counts(status int) bool {
 	if status == 0 {
 		return !c.free && !c.countsLater()
 	}
-	return !c.free && c.Policy.Counts(status)
+	return !c.free && (c.PassesBan || c.Policy.Counts(status))
 }
 
 func (c *held) realCost(status int) int64 {

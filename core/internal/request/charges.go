@@ -11,6 +11,8 @@ type Charges struct {
 	All []decide.Charge
 	// Earlier is how many of them earlier mounts have been granted.
 	Earlier int
+	// bannedPreflight is set while a preflight that met a ban on a free route is decided again.
+	bannedPreflight bool
 }
 
 // Current are the charges of the mount that the request is at.
@@ -121,8 +123,8 @@ func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 
 	start := len(r.keys)
 	r.keys = r.appendKey(r.keys, b.Policy)
-	if r.LooksLikePreflight() && !policy.CountsPreflights && c.Cost > 0 {
-		r.chargeAsPreflight(c, b.Cost.Computed == nil)
+	if r.LooksLikePreflight() && !policy.CountsPreflights {
+		r.chargeAsPreflight(c, b, charges)
 	}
 	key := r.keys[start:]
 	if policy.NeedsKey || r.mount.Decider.BansOnSettling(policy) {
@@ -139,6 +141,10 @@ func (r *Reader) mergeCharge(b *plan.Binding, policy *decide.Policy, tier *plan.
 		if free := decide.Find(charges.All[:charges.Earlier], policy); free != nil {
 			free.Supersede()
 		}
+		return false
+	}
+	if twin.Cost == 0 && r.LooksLikePreflight() && !b.Cost.IsFree() {
+		charges.remove(policy) // with a cost, it belongs in the preflights' budget
 		return false
 	}
 	twin.Cost = max(twin.Cost, b.Cost.AsCost(r))

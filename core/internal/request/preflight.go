@@ -2,9 +2,11 @@ package request
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/penstock-go/penstock/core/internal/decide"
 	"github.com/penstock-go/penstock/core/internal/expr"
+	"github.com/penstock-go/penstock/core/internal/plan"
 )
 
 // A browser sends a preflight on its own, and without the caller's credentials. It
@@ -13,6 +15,10 @@ import (
 //
 // So a preflight reserves its cost in a second budget of the same size, which only
 // preflights use, and gets it back if the application answers it as a preflight.
+//
+// A free route has no cost to reserve, and only looks for a ban. If it refused a
+// preflight, the page would get a network error in place of the 429 that explains
+// the ban. So such a preflight is decided again, at a cost of 1 in the second budget.
 
 // IsOptions reports whether the request has a preflight's method.
 func (r *Reader) IsOptions() bool { return r.method == http.MethodOptions }
@@ -32,12 +38,35 @@ func (r *Reader) declaresBody() bool {
 }
 
 // chargeAsPreflight moves a charge to the preflights' budget. Its key must be the last in r.keys.
-func (r *Reader) chargeAsPreflight(c *decide.Charge, fixedCost bool) {
+func (r *Reader) chargeAsPreflight(c *decide.Charge, b *plan.Binding, charges *Charges) {
+	if c.Cost == 0 {
+		if !charges.bannedPreflight {
+			return
+		}
+		c.Cost, c.Limit, c.PassesBan = 1, max(c.Limit, 1), true
+	}
 	c.Preflight = true
 	r.keys = expr.AppendPreflightMark(r.keys)
 	// A preflight has no credentials, so it may be in a tier that could never make the
 	// call, such as one with a limit of 0. The call itself may well be in another.
-	if fixedCost && c.Policy.LimitVaries() {
+	if b.Cost.Computed == nil && c.Policy.LimitVaries() {
 		c.Limit = max(c.Limit, c.Cost)
 	}
+}
+
+// RefusedPreflightForBan reports whether a free route has refused what looks like a
+// preflight, for the first time. One that names another method can meet the ban again.
+func (r *Reader) RefusedPreflightForBan(charges *Charges) bool {
+	return r.LooksLikePreflight() && !charges.bannedPreflight && slices.ContainsFunc(charges.Current(), func(c decide.Charge) bool {
+		return c.Cost == 0 && c.Reason != decide.NotRefused && !c.Policy.CountsPreflights
+	})
+}
+
+// PassBan says whether free routes are to charge the preflights' budget, and not look for a ban.
+func (c *Charges) PassBan(pass bool) { c.bannedPreflight = pass }
+
+// remove takes out the current charge of a policy.
+func (c *Charges) remove(policy *decide.Policy) {
+	kept := slices.DeleteFunc(c.Current(), func(charge decide.Charge) bool { return charge.Policy.Is(policy) })
+	c.All = c.All[:c.Earlier+len(kept)]
 }
