@@ -15,7 +15,10 @@ policy "provider" {
   on_store_error = "reject"
 
   # With no timeout, a call waits until its context ends.
+  # penstock:allow queue-cannot-drain
   queue { limit = 1000 }
 }
 
+# Your own program chooses the host.
+# penstock:allow caller-picks-the-key
 route "/*" { policies = [policy.provider] }
