@@ -3,6 +3,7 @@ package expr
 import (
 	"encoding/binary"
 	"net/netip"
+	"slices"
 
 	"github.com/penstock-go/penstock/core/internal/clientaddr"
 )
@@ -49,6 +50,7 @@ func AppendAddress(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
 
 // AppendLimiterKey appends a key that a program chose, apart from every request's.
 func AppendLimiterKey(key []byte, text string) []byte {
+	key = slices.Grow(key, 1+len(text))
 	return append(append(key, 0xff), text...)
 }
 
