@@ -113,7 +113,7 @@ func isWord(text string) bool {
 // isPlainCharset reports whether a charset spells ASCII as ASCII, and in no other way.
 func isPlainCharset(name string) bool {
 	switch strings.ToLower(name) {
-	case "", "utf-8", "utf8", "us-ascii", "iso-8859-1":
+	case "", "utf-8", "utf8", "ascii", "us-ascii", "iso-8859-1", "latin1", "windows-1252": // browsers send the last for Latin-1
 		return true
 	}
 	return false

@@ -18,8 +18,8 @@ type part struct {
 	name    string
 	content []byte
 	isFile  bool
-	// isEncoded says that some handlers would decode the content, and others not.
-	isEncoded bool
+	// isUncertain says that handlers differ on the content, as when only some would decode it.
+	isUncertain bool
 }
 
 // maxPartHeader bounds the headers of one part, in bytes.
@@ -42,7 +42,6 @@ func parseMultipart(body []byte, boundary string) ([]part, *Error) {
 	if boundary == "" {
 		return nil, errContentType
 	}
-	// Every occurrence of the delimiter has to be a proper one, as some parsers split at each.
 	delimiter := []byte("--" + boundary)
 	preamble, rest, found := bytes.Cut(body, delimiter)
 	if !found || hidesPart(preamble) || (len(preamble) > 0 && !bytes.HasSuffix(preamble, lineEnd)) {
@@ -51,10 +50,19 @@ func parseMultipart(body []byte, boundary string) ([]part, *Error) {
 	parts := []part{} // not nil, as a form without parts is still a body
 	for !bytes.HasPrefix(rest, []byte("--")) {
 		var text []byte
-		text, rest, found = bytes.Cut(rest, delimiter)
+		text, rest, found = cutPart(rest, delimiter)
 		p, ok := parsePart(text)
 		if !found || !ok || len(parts) == maxFields {
 			return nil, errMultipart
+		}
+		// Some parsers split wherever the delimiter stands. That does no harm
+		// if they can take what follows neither for a field nor for the form's end.
+		if stray := bytes.Index(text, delimiter); stray >= 0 {
+			inHeader := stray < len(text)-len(p.content)-len(lineEnd)
+			if inHeader || namesField(text[stray:]) || bytes.Contains(text[stray:], []byte("--"+boundary+"--")) {
+				return nil, errMultipart
+			}
+			p.isUncertain = true
 		}
 		if p.name == "_charset_" && !isPlainCharset(string(p.content)) { // it names the charset of the other fields
 			return nil, errContentType
@@ -62,15 +70,44 @@ func parseMultipart(body []byte, boundary string) ([]part, *Error) {
 		parts = append(parts, p)
 	}
 	epilogue := rest[len("--"):]
-	if hidesPart(epilogue) || bytes.Contains(epilogue, delimiter) || (len(epilogue) > 0 && !bytes.HasPrefix(epilogue, lineEnd)) {
+	if hidesPart(epilogue) || bytes.Contains(epilogue, delimiter) || !startsWithLineEnd(epilogue) {
 		return nil, errMultipart
 	}
 	return parts, nil
 }
 
+// cutPart cuts at the first delimiter that has a line to itself, or that ends the form.
+func cutPart(body, delimiter []byte) (text, rest []byte, found bool) {
+	for rest = body; ; {
+		if _, rest, found = bytes.Cut(rest, delimiter); !found {
+			return nil, nil, false
+		}
+		text = body[:len(body)-len(rest)-len(delimiter)]
+		if bytes.HasSuffix(text, lineEnd) && (bytes.HasPrefix(rest, lineEnd) || bytes.HasPrefix(rest, []byte("--"))) {
+			return text, rest, true
+		}
+	}
+}
+
+// startsWithLineEnd also takes the bare line feed that an editor or a shell adds, and no text at all.
+func startsWithLineEnd(text []byte) bool {
+	return len(text) == 0 || text[0] == '\n' || bytes.HasPrefix(text, lineEnd)
+}
+
 // hidesPart reports whether a lenient parser could take the text around the parts for one more.
 func hidesPart(text []byte) bool {
-	return len(text) > maxPartHeader || bytes.Contains(bytes.ToLower(text), []byte("content-disposition"))
+	return len(text) > maxPartHeader || namesField(text)
+}
+
+// namesField reports whether a text has the header that gives a part its name, in any case. It copies nothing.
+func namesField(text []byte) bool {
+	const header = "content-disposition"
+	for i := range len(text) - len(header) + 1 {
+		if text[i]|0x20 == header[0] && bytes.EqualFold(text[i:i+len(header)], []byte(header)) {
+			return true
+		}
+	}
+	return false
 }
 
 // parsePart reads what stands between two delimiters.
@@ -86,7 +123,7 @@ func parsePart(text []byte) (p part, ok bool) {
 		p.name = name
 		return p, true
 	}
-	dispositions := 0
+	dispositions, isNested := 0, false
 	for line := range strings.SplitSeq(string(header), "\r\n") {
 		name, value, isHeader := strings.Cut(line, ":")
 		if !isHeader || strings.ContainsAny(line, "\r\n") || strings.ContainsAny(name, " \t") {
@@ -101,16 +138,16 @@ func parsePart(text []byte) (p part, ok bool) {
 			}
 		case "content-type":
 			media, params, err := mime.ParseMediaType(value)
-			if strings.HasPrefix(media, "multipart/") {
-				return part{}, false // some parsers find further fields inside
-			}
-			p.isEncoded = p.isEncoded || (err != nil && value != "") || !isPlainCharset(params["charset"])
+			isNested = isNested || strings.HasPrefix(media, "multipart/")
+			p.isUncertain = p.isUncertain || isNested || (err != nil && value != "") || !isPlainCharset(params["charset"])
 		case "content-transfer-encoding":
 			encoding := strings.ToLower(value)
-			p.isEncoded = p.isEncoded || (encoding != "7bit" && encoding != "8bit" && encoding != "binary")
+			p.isUncertain = p.isUncertain || (encoding != "7bit" && encoding != "8bit" && encoding != "binary")
 		}
 	}
-	return p, dispositions == 1
+	// Some parsers look for further fields in a nested part. A saved web page is one that has none.
+	mayHideFields := isNested && (!p.isFile || namesField(content))
+	return p, dispositions == 1 && !mayHideFields
 }
 
 // plainFieldName reads the header that browsers give a field, which spares most parts the general rules.
@@ -140,7 +177,7 @@ func (s *search) inParts(parts []part) {
 			items.add(key, bare)
 		} else if strings.EqualFold(bareName(key), bare) {
 			s.add(string(p.content), !p.isFile && s.isUsualSpelling(p.name))
-			s.ambiguous = s.ambiguous || p.isEncoded
+			s.ambiguous = s.ambiguous || p.isUncertain
 		}
 	}
 	s.addItems(items, true)

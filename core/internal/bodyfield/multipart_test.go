@@ -29,6 +29,10 @@ var multipartCases = []struct{ body, want string }{
 	{multipartOf(field("email", "ann"), "Content-Transfer-Encoding: base64\r\n"+file("photo", "AAAA")), "ann"},
 	{"A preamble.\r\n" + strings.TrimSpace(multipartOf(field("email", "a\r\nb"))), "a\r\nb"},
 	{"--b--\r\n", ""},
+	{strings.TrimSpace(multipartOf(field("email", "ann"))) + "\n", "ann"},
+	{multipartOf(file("script", "make --build\r\n--branch --b\r\n"), field("email", "ann")), "ann"},
+	{multipartOf("Content-Disposition: form-data; name=page; filename=a.mht\r\nContent-Type: multipart/related\r\n\r\nsaved", field("email", "ann")), "ann"},
+	{multipartOf(field("_charset_", "windows-1252"), field("email", "ann")), "ann"},
 
 	{multipartOf(field("email", "ann"), field("Email", "bob")), "400"},
 	{multipartOf(field("email", "ann"), field("%65mail", "bob")), "400"},
@@ -47,6 +51,11 @@ var multipartCases = []struct{ body, want string }{
 	{field("email", "bob") + "\r\n" + multipartOf(field("email", "ann")), "400"},
 	{"--b\r\n" + field("email", "ann"), "400"},
 	{"email=ann", "400"},
+	{multipartOf(field("email", "ann--b1")), "400"},
+	{multipartOf(file("script", "--b--"), field("email", "ann")), "400"},
+	{multipartOf("X: --b\r\n"+field("x", ""), field("email", "ann")), "400"},
+	{multipartOf(field("x", "\r\n--b \r\n"+field("email", "bob")), field("email", "ann")), "400"},
+	{multipartOf("Content-Type: multipart/mixed; boundary=c\r\n" + file("x", "--c\r\n"+field("email", "bob"))), "400"},
 
 	{multipartOf(field("_charset_", "utf-7"), field("email", "+AGE-nn")), "415"},
 	{`{"email": "bob"}` + "\r\n" + multipartOf(field("email", "ann")), "415"},
