@@ -9,6 +9,7 @@ import (
 var schemes = []string{
 	"Bearer", "Basic", "Token", "ApiKey", "Api-Key", "Digest", "DPoP", "OAuth", "JWT", "NTLM", "Negotiate", "SharedKey",
 	"AWS", "AWS4-HMAC-SHA256", "HMAC", "HMAC-SHA256", "MAC", "HOBA", "GNAP", "SSWS", "PrivateToken", "SCRAM-SHA-1", "SCRAM-SHA-256", "vapid",
+	"Client-ID", "SharedKeyLite", "SharedAccessSignature", "GenieKey", "DeepL-Auth-Key", "Klaviyo-API-Key", "GoogleLogin", "KakaoAK", "SAML",
 }
 
 // cutScheme splits an Authorization header. ok is false for one that is a single word, such as a bare API key.
@@ -32,6 +33,7 @@ func knownScheme(scheme string) string {
 // canonicalAuthorization gives one spelling to the headers that carry the same credentials.
 // Servers ignore the scheme's case and the spaces after it, so those must not open a new budget.
 func canonicalAuthorization(header string) string {
+	header = strings.Trim(header, " \t") // over HTTP/2, net/http leaves these in
 	scheme, credentials, ok := cutScheme(header)
 	if !ok {
 		return header
@@ -48,11 +50,11 @@ func canonicalAuthorization(header string) string {
 
 // BearerToken returns the token of an Authorization header, or "" if it has another scheme.
 func BearerToken(header string) string {
-	scheme, token, _ := cutScheme(header)
+	scheme, token, _ := cutScheme(strings.TrimSpace(header))
 	if !strings.EqualFold(scheme, "Bearer") {
 		return ""
 	}
-	return strings.TrimSpace(token)
+	return token
 }
 
 func (n *Node) isAuthorization() bool { return n.Op == Header && n.Name == "Authorization" }

@@ -20,8 +20,9 @@ var update = flag.Bool("update", false, "write table.txt anew")
 // stand for whole words stay as they are, so that folding a body cannot multiply its size.
 const maxGrowth = 4
 
-// strokes are the accents that Unicode does not decompose, and the i that has lost its dot.
-var strokes = strings.NewReplacer("ø", "o", "ł", "l", "đ", "d", "ħ", "h", "ŧ", "t", "ı", "i")
+// strokes are the accents that Unicode does not decompose, the i that has lost
+// its dot, and the ligatures that collations take for two letters.
+var strokes = strings.NewReplacer("ø", "o", "ł", "l", "đ", "d", "ħ", "h", "ŧ", "t", "ı", "i", "æ", "ae", "œ", "oe")
 
 // reference folds one character with x/text.
 func reference(r rune) string {
@@ -81,6 +82,8 @@ func TestSpellingsOfOneName(t *testing.T) {
 		},
 		"strasse": {"Straße", "STRAẞE", "ſtraſſe"},
 		"kim":     {"\u212aim", "KİM", "kım"},
+		"caesar":  {"CÆSAR"},
+		"coeur":   {"cœur"},
 		"lodz":    {"Łódź"},
 		"οδοσ":    {"ΟΔΌΣ", "οδός"},
 		"file 1":  {"ﬁle\u2003①"},
