@@ -93,6 +93,14 @@ func TestRenamingFindsCountsThatHaveNoRecord(t *testing.T) {
 	deploy(monthly("q", "p", core.User())).annHas("q", 2)
 }
 
+func TestFoldFindsTheCountsOfLowerAndTrimWithoutARecord(t *testing.T) {
+	server := redistest.Start(t)
+	deploy := deployer(t, server)
+	deploy(monthly("p", "", core.Coalesce(core.Lower(core.Trim(core.User())), core.IP()))).annHas("p", 1)
+	equal(t, "records deleted", server.Do("DEL", recordsKey).Val(), any(int64(1)))
+	deploy(monthly("p", "", core.Coalesce(core.Fold(core.User()), core.IP()))).annHas("p", 2)
+}
+
 const recordsKey = "penstock:v1:shop:{mi}:list:policies"
 
 func TestLostRecordsArePutBack(t *testing.T) {

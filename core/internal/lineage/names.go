@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/plan"
 )
 
@@ -28,11 +29,28 @@ type policy struct {
 
 func describe(p *plan.Policy) policy {
 	kind := p.Base.Rule.Kind.String()
-	described := policy{id: p.Name + " " + kind, key: p.KeyText, shared: !p.Instance}
+	described := policy{id: p.Name + " " + kind, key: withoutFold(p.Key).String(), shared: !p.Instance}
 	if p.Previously != "" {
 		described.formerID = p.Previously + " " + kind
 	}
 	return described
+}
+
+// withoutFold spells each fold(x) in a key as lower(trim(x)), which it replaces. A store from
+// before fold has no records, so only an equal spelling can find the counts and bans there.
+func withoutFold(key *expr.Node) *expr.Node {
+	if key == nil {
+		return nil
+	}
+	respelt := *key
+	respelt.Args = make([]*expr.Node, len(key.Args))
+	for i, arg := range key.Args {
+		respelt.Args[i] = withoutFold(arg)
+	}
+	if key.Op == expr.Fold {
+		respelt.Op, respelt.Args = expr.Lower, []*expr.Node{{Op: expr.Trim, Args: respelt.Args}}
+	}
+	return &respelt
 }
 
 // record says which budget name a policy counts under. The store keeps it as JSON.
