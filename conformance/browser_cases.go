@@ -65,6 +65,17 @@ var browserCases = []Case{
 			w.get(target).passes()
 		}
 	}},
+	{"parallel preflights are not bound by the size of a queue", func(w *world) {
+		w.serve(fixed("rate", 1, "1m", queue(1)), atOnce("permits", 1, queue(1)), route("/rate", "rate"), route("/permits", "permits"))
+		for _, target := range []string{"/rate", "/permits"} {
+			finish(w.preflight(target).held(), w.preflight(target).queued(), w.preflight(target).queued(), w.preflight(target).queued())
+		}
+	}},
+	{"a preflight has room for a default cost, but not for one that it chooses", func(w *world) {
+		w.serve(fixed("p", 10, "1m", `cost = number(body("size"), 50)`, tier("member", `user != ""`, "limit = 500")), everywhere("p"))
+		w.preflight("/a").times(3).passes()
+		w.dressed("/a?size=400").refused()
+	}},
 	{"dressed requests gain nothing by coming in parallel", func(w *world) {
 		w.serve(fixed("p", 1, "1m"), everywhere("p"))
 		first, second := w.dressed("/a").held(), w.dressed("/a").queued()

@@ -194,7 +194,8 @@ func (c *Charge) renew(latest *Version) bool {
 	return true
 }
 
-func (c *Charge) hasQueue() bool { return c.Policy.Queue.Limit > 0 && !c.Policy.Shadow }
+// hasQueue is false for a preflight, which waits only for other preflights. The queue's size is not meant for those.
+func (c *Charge) hasQueue() bool { return c.Policy.Queue.Limit > 0 && !c.Policy.Shadow && !c.Preflight }
 
 // bansOnRefusal is false where the response decides what counts. Only a counted response starts a ban there.
 func (c *Charge) bansOnRefusal() bool {

@@ -2,6 +2,7 @@ package request
 
 import (
 	"net/http"
+	"net/netip"
 	"slices"
 
 	"github.com/penstock-go/penstock/core/internal/decide"
@@ -49,10 +50,18 @@ func (r *Reader) chargeAsPreflight(c *decide.Charge, b *plan.Binding, charges *C
 	r.keys = expr.AppendPreflightMark(r.keys)
 	// A preflight has no credentials, so it may be in a tier that could never make the
 	// call, such as one with a limit of 0. The call itself may well be in another.
-	if b.Cost.Computed == nil && c.Policy.LimitVaries() {
+	// A cost that the request has chosen for itself gets no such room.
+	if c.Policy.LimitVaries() && c.Cost <= plan.MaxLimit && c.Cost == b.Cost.AsCost(blank{}) {
 		c.Limit = max(c.Limit, c.Cost)
 	}
 }
+
+// blank is a request that has no values, so that an expression yields its defaults.
+type blank struct{}
+
+func (blank) Read(*expr.Node) string { return "" }
+func (blank) Addr() netip.Addr       { return netip.Addr{} }
+func (blank) Claim(string) any       { return nil }
 
 // RefusedPreflightForBan reports whether a free route has refused what looks like a
 // preflight, for the first time. One that names another method can meet the ban again.
