@@ -71,13 +71,6 @@ func (c *Charges) cover(policy *decide.Policy, cost *plan.Quantity) bool {
 	return false
 }
 
-// supersede sets aside the charge of an earlier mount at which the policy was free.
-func (c *Charges) supersede(policy *decide.Policy) {
-	if free := decide.Find(c.All[:c.Earlier], policy); free != nil {
-		free.Supersede()
-	}
-}
-
 func (r *Reader) charge(b *plan.Binding, charges *Charges) {
 	if r.err != nil {
 		return
@@ -138,6 +131,7 @@ func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 func (r *Reader) mergeCharge(b *plan.Binding, policy *decide.Policy, tier *plan.Tier, charges *Charges) bool {
 	twin := decide.Find(charges.Current(), policy)
 	if twin == nil {
+		// An earlier mount's charge for the policy can only be a free one, which this one replaces.
 		if free := decide.Find(charges.All[:charges.Earlier], policy); free != nil {
 			free.Supersede()
 		}
