@@ -32,7 +32,8 @@ func newTraffic(count int, edit func(caller int, r *http.Request)) traffic {
 		r := httptest.NewRequest(http.MethodGet, servicePath(i), nil)
 		r.RemoteAddr = address(i) + ":54321"
 		r.Header = http.Header{"Accept": {"*/*"}, "Accept-Encoding": {"gzip"}, "User-Agent": {"bench"}}
-		if t.requests[i] = r; edit != nil {
+		t.requests[i] = r
+		if edit != nil {
 			edit(i, r)
 		}
 	}
@@ -175,7 +176,8 @@ func timeRequests(b *testing.B, serve server, count, status int) {
 		if got := serve(i); got != status {
 			b.Fatalf("got status %d, want %d", got, status)
 		}
-		if i++; i == count {
+		i++
+		if i == count {
 			i = 0
 		}
 	}

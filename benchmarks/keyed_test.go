@@ -141,7 +141,8 @@ func timeKeyed(b *testing.B, try allow, keys []string) {
 		if !try(keys[i]) {
 			b.Fatal("refused")
 		}
-		if i++; i == len(keys) {
+		i++
+		if i == len(keys) {
 			i = 0
 		}
 	}
@@ -171,7 +172,8 @@ func BenchmarkKeyedParallel(b *testing.B) {
 						b.Error("refused")
 						return
 					}
-					if i++; i == len(keys) {
+					i++
+					if i == len(keys) {
 						i = 0
 					}
 				}

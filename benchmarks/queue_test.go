@@ -34,7 +34,8 @@ func BenchmarkQueue(b *testing.B) {
 
 func timeQueue(b *testing.B, mount *driver.Mount, clock *core.ManualClock, waiters int) {
 	send := func(x *driver.Exchange, want driver.Outcome) {
-		if x.Reset(); mount.Decide(x, bareRequest{}) != want {
+		x.Reset()
+		if mount.Decide(x, bareRequest{}) != want {
 			b.Fatal("unexpected outcome")
 		}
 	}

@@ -127,7 +127,8 @@ func (r *rig) send(q request) *call {
 func (c *call) status() int {
 	if c.outcome == driver.Queued {
 		var ready atomic.Bool
-		if c.OnReady(func() { ready.Store(true) }); ready.Load() {
+		c.OnReady(func() { ready.Store(true) })
+		if ready.Load() {
 			c.outcome = c.WaitOnce(ctx)
 		}
 	}
@@ -151,7 +152,8 @@ func (c *call) header(name string) string {
 }
 
 func (c *call) finish(status int) {
-	if c.status(); c.Hold() != nil {
+	c.status()
+	if c.Hold() != nil {
 		c.Hold().Finish(status)
 	}
 }
@@ -166,7 +168,8 @@ func (c *call) leave() {
 func (r *rig) expect(q request, statuses ...int) (last *call) {
 	r.t.Helper()
 	for i, want := range statuses {
-		if last = r.send(q); last.status() != want {
+		last = r.send(q)
+		if last.status() != want {
 			r.t.Fatalf("request %d of %+v: got status %d, want %d", i+1, q, last.status(), want)
 		}
 	}

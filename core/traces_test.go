@@ -81,7 +81,8 @@ func (tr trace) replay(t *testing.T, store core.Option) {
 			leases[step.ID] = limiter.Try(ctx, "key", step.N)
 			equal(t, at, leases[step.ID].Allowed(), step.Outcome == "granted")
 		case "wait":
-			if waits[step.ID] = startWait(limiter, "key", step.N); step.Outcome != "queued" {
+			waits[step.ID] = startWait(limiter, "key", step.N)
+			if step.Outcome != "queued" {
 				decided(at, step.ID, step.Outcome == "granted")
 			}
 		case "release":

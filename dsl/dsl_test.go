@@ -186,7 +186,8 @@ func TestFolderMergesItsPolicyFiles(t *testing.T) {
 
 func TestNothingToRead(t *testing.T) {
 	_, err := dsl.Open(filepath.Join(t.TempDir(), "missing.hcl"))
-	if only(t, err, "Cannot read the file"); !errors.Is(err, fs.ErrNotExist) {
+	only(t, err, "Cannot read the file")
+	if !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("%v is not fs.ErrNotExist", err)
 	}
 	_, err = dsl.Open(t.TempDir())

@@ -48,7 +48,8 @@ func (b *block) decodePolicy() core.Policy {
 		Reject:       b.decodeReject(),
 	}
 	if advertise := b.get("advertise"); advertise.isSet() {
-		if policy.Advertise = core.AdvertiseNever; advertise.boolean() {
+		policy.Advertise = core.AdvertiseNever
+		if advertise.boolean() {
 			policy.Advertise = core.AdvertiseAlways
 		}
 	}

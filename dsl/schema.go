@@ -70,7 +70,8 @@ func explain(name string, isBlock bool, in string) (summary, detail, meant strin
 		return "Misplaced " + kind, fmt.Sprintf("%s belongs %s, not %s.", name, strings.Join(places, " or "), here.place), ""
 	}
 	detail = fmt.Sprintf("There is no %s %q %s.", kind, name, here.place)
-	if meant = syntax.Nearest(name, known); meant != "" {
+	meant = syntax.Nearest(name, known)
+	if meant != "" {
 		return "Unknown " + kind, fmt.Sprintf("%s Did you mean %q?", detail, meant), meant
 	}
 	return "Unknown " + kind, fmt.Sprintf("%s Choose from %s.", detail, strings.Join(known, ", ")), ""

@@ -30,7 +30,8 @@ func suiteApp(config fiber.Config) func(conformance.App) conformance.Server {
 		router.Use(recovery.New())
 		if app.Log != nil {
 			router.Use(func(c *fiber.Ctx) (err error) {
-				if err = c.Next(); err != nil {
+				err = c.Next()
+				if err != nil {
 					err = router.ErrorHandler(c, err)
 				}
 				app.Log(c.Response().StatusCode())

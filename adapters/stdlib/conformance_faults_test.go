@@ -66,7 +66,8 @@ var faults = []struct {
 	}},
 	{"releases before the response has ended", "permits/a stream holds", func(limit func(http.Handler) http.Handler, next http.Handler, w http.ResponseWriter, r *http.Request) {
 		admitted := false
-		if limit(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { admitted = true })).ServeHTTP(w, r); admitted {
+		limit(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { admitted = true })).ServeHTTP(w, r)
+		if admitted {
 			next.ServeHTTP(w, r)
 		}
 	}},

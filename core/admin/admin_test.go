@@ -25,7 +25,8 @@ func TestNeedsAuthorisation(t *testing.T) {
 			request := authorised(method, path, `{"policy": "api", "values": {"ip": "192.0.2.1"}, "seconds": 60}`)
 			request.SetBasicAuth("olga", "wrong-horse")
 			w := r.serve(request)
-			if wantFailure(t, w, 401, "not authorised"); !strings.HasPrefix(w.Header().Get("WWW-Authenticate"), "Basic ") {
+			wantFailure(t, w, 401, "not authorised")
+			if !strings.HasPrefix(w.Header().Get("WWW-Authenticate"), "Basic ") {
 				t.Errorf("%s %s does not ask for a password", method, path)
 			}
 		}
@@ -54,11 +55,13 @@ func TestSessionsInPlaceOfBasic(t *testing.T) {
 	r.page = must(admin.New(r.engine, func(r *http.Request) bool { return session(r) != "" }, admin.WithChallenge(""), admin.WithOperator(session)))
 	request := authorised(http.MethodPost, "/api/reset", `{"policy": "api"}`)
 	w := r.serve(request)
-	if wantFailure(t, w, 403, "not authorised"); w.Header().Get("WWW-Authenticate") != "" {
+	wantFailure(t, w, 403, "not authorised")
+	if w.Header().Get("WWW-Authenticate") != "" {
 		t.Error("a password is asked for")
 	}
 	request.Header.Set("Session", "sam")
-	if r.serve(request); !strings.Contains(r.log.String(), "action=reset policy=api key=everyone operator=sam") {
+	r.serve(request)
+	if !strings.Contains(r.log.String(), "action=reset policy=api key=everyone operator=sam") {
 		t.Errorf("log: %s", &r.log)
 	}
 }
@@ -67,7 +70,8 @@ func TestTokenTypedAsNameIsNotLogged(t *testing.T) {
 	r := newRig(t, routed(policy("api", 1, core.Everyone())))
 	request := authorised(http.MethodPost, "/api/reset", `{"policy": "api"}`)
 	request.SetBasicAuth(token, token)
-	if r.serve(request); !strings.Contains(r.log.String(), "action=reset") || strings.Contains(r.log.String(), token) {
+	r.serve(request)
+	if !strings.Contains(r.log.String(), "action=reset") || strings.Contains(r.log.String(), token) {
 		t.Errorf("log: %s", &r.log)
 	}
 }

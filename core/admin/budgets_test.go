@@ -88,7 +88,8 @@ func TestSecretsStayInside(t *testing.T) {
 				r.act("reset", row.query())
 			}
 			r.lookUp(query{Policy: "api", LimiterKey: "sesame"})
-			if r.expect(200, target, headers...); len(rows) != 2 || !limiter.Try(t.Context(), "sesame", 1).Allowed() {
+			r.expect(200, target, headers...)
+			if len(rows) != 2 || !limiter.Try(t.Context(), "sesame", 1).Allowed() {
 				t.Errorf("the Limiter's key was not reset: %+v", rows)
 			}
 			if all := r.seen.String() + r.log.String(); strings.Contains(all, "sesa") || strings.Contains(all, "same") {

@@ -23,7 +23,8 @@ func TestRefusalsAgeOut(t *testing.T) {
 			t.Helper()
 			var got []string
 			for _, row := range r.state().RefusedMost {
-				if got = append(got, row.Key[0].Text+strconv.FormatInt(row.Count, 10)); row.Estimated || row.Shadow != (row.Policy == "trial") {
+				got = append(got, row.Key[0].Text+strconv.FormatInt(row.Count, 10))
+				if row.Estimated || row.Shadow != (row.Policy == "trial") {
 					t.Errorf("row: %+v", row)
 				}
 			}

@@ -51,7 +51,8 @@ func (s *shown) add(subject directory.Subject) {
 func (s *shown) get(alias store.Alias) (subject directory.Subject, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if subject, found = s.newer[alias]; !found {
+	subject, found = s.newer[alias]
+	if !found {
 		subject, found = s.older[alias]
 	}
 	return subject, found

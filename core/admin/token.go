@@ -13,7 +13,8 @@ import (
 //
 // For an empty secret it returns nil, which New refuses.
 func Token(secret string) func(*http.Request) bool {
-	if secret = strings.TrimSpace(secret); secret == "" {
+	secret = strings.TrimSpace(secret)
+	if secret == "" {
 		return nil
 	}
 	want := sha256.Sum256([]byte(secret)) // hashes have one length, so the time does not tell the secret's

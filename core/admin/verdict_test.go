@@ -200,7 +200,8 @@ func TestDuringAnOutageThePageGoesByThisInstance(t *testing.T) {
 	}
 
 	w := r.post("block", query{Policy: "open", Values: values{"user": "ann"}, Seconds: 60})
-	if wantFailure(t, w, 503, "store"); strings.Contains(w.Body.String(), "done") {
+	wantFailure(t, w, 503, "store")
+	if strings.Contains(w.Body.String(), "done") {
 		t.Errorf("a block that stops nobody: %s", w.Body)
 	}
 	if log := r.log.String(); strings.Count(log, "done_on_this_instance=true") != 2 || strings.Contains(log, "changed a budget") {

@@ -65,7 +65,8 @@ func (s *Store) ReadList(ctx context.Context, name string, known int64) (store.L
 		return store.List{}, errListReply
 	}
 	var list store.List
-	if list.Version, err = strconv.ParseInt(reply[0], 10, 64); err != nil {
+	list.Version, err = strconv.ParseInt(reply[0], 10, 64)
+	if err != nil {
 		return store.List{}, errListReply
 	}
 	for fields := range slices.Chunk(reply[1:], fieldsPerEntry) {

@@ -109,7 +109,8 @@ func (st *step) await(ctx context.Context) {
 // read takes the step's part of its batch's answer.
 func (st *step) read(a *answer) {
 	st.fits, st.charged, st.banStarted, st.later = false, false, false, 0
-	if st.err = a.err; st.err != nil {
+	st.err = a.err
+	if st.err != nil {
 		return
 	}
 	text := a.reply[a.offsets[st.entry]:]

@@ -27,7 +27,8 @@ func TestTheTour(t *testing.T) {
 
 	var printed strings.Builder
 	for lines := bufio.NewScanner(output); lines.Scan(); {
-		if printed.WriteString(lines.Text() + "\n"); strings.Contains(lines.Text(), "serving callers") {
+		printed.WriteString(lines.Text() + "\n")
+		if strings.Contains(lines.Text(), "serving callers") {
 			break
 		}
 	}
@@ -46,7 +47,8 @@ func TestTheTour(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if response.Body.Close(); response.StatusCode != want {
+		response.Body.Close()
+		if response.StatusCode != want {
 			t.Errorf("%s %s: status %d, want %d", method, path, response.StatusCode, want)
 		}
 	}

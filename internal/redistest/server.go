@@ -57,7 +57,8 @@ func start(t testing.TB, settings []string, args ...string) *Server {
 			"bind 127.0.0.1", "port " + port, "cluster-port " + somePort(), `save ""`, "logfile log",
 		}, settings...)
 		must(t, os.WriteFile(filepath.Join(s.dir, "redis.conf"), []byte(strings.Join(config, "\n")+"\n"), 0o600))
-		if err = s.launch(); err == nil {
+		err = s.launch()
+		if err == nil {
 			return s
 		}
 	}

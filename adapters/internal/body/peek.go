@@ -101,7 +101,8 @@ func (p *Peeker) read(source io.Reader, sender Sender) error {
 		if have == size {
 			size = p.nextSize(have)
 			var err error
-			if window, err = p.grow(size, sender); err != nil {
+			window, err = p.grow(size, sender)
+			if err != nil {
 				return err
 			}
 		}

@@ -17,7 +17,8 @@ func (r *Rule) advanceFixed(s *State, limit, now int64) {
 	default:
 		// Periods differ from their average by far less than half, so rounding counts
 		// them exactly. It also keeps the use when a reload moves the time zone.
-		if passed = (opens - s.At + r.Window/2) / r.Window; passed <= 0 {
+		passed = (opens - s.At + r.Window/2) / r.Window
+		if passed <= 0 {
 			if opens < s.At && s.At <= now { // it opened under a shorter period, and must not round up to the next
 				s.At = opens
 			}

@@ -72,7 +72,8 @@ const (
 
 // FormOf tells what a Content-Type stands for, by its start alone, as the most lenient parsers do.
 func FormOf(contentType string) Form {
-	switch contentType = strings.TrimSpace(contentType); {
+	contentType = strings.TrimSpace(contentType)
+	switch {
 	case hasPrefixFold(contentType, "application/x-www-form-urlencoded"):
 		return URLEncoded
 	case hasPrefixFold(contentType, "multipart/"):

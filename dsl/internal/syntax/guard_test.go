@@ -27,7 +27,8 @@ func FuzzGuard(f *testing.F) {
 		tokens, _ := hclsyntax.LexConfig(g.text, "f.hcl", hcl.InitialPos)
 		run := 0
 		for _, token := range tokens {
-			if run++; token.Type != hclsyntax.TokenOBrack {
+			run++
+			if token.Type != hclsyntax.TokenOBrack {
 				run = 0
 			}
 			if run > maxDepth {

@@ -88,7 +88,8 @@ func leased(file string) (writing, known bool) {
 	}
 	// A writer that arrives during the lease raises a signal. Go programs get this one all the time.
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETSIG, int(unix.SIGURG))
-	if _, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK); err != nil {
+	_, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+	if err != nil {
 		writing = errors.Is(err, unix.EAGAIN)
 		return writing, writing
 	}
@@ -108,7 +109,8 @@ func (t *Tracker) drain() {
 			_, _ = binary.Decode(events, binary.NativeEndian, &event) // the kernel hands over whole events
 			end := unix.SizeofInotifyEvent + int(event.Len)
 			file := entry{int(event.Wd), string(bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00"))}
-			switch events = events[end:]; {
+			events = events[end:]
+			switch {
 			case event.Mask&unix.IN_Q_OVERFLOW != 0:
 				clear(t.open) // a close may have been lost
 			case event.Mask&unix.IN_MODIFY != 0:

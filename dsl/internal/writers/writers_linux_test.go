@@ -26,7 +26,8 @@ func TestEachWayKnowsOfAWriter(t *testing.T) {
 				got := tracker.noticed(link)
 				if way == "lease" {
 					var known bool
-					if got, known = leased(link); !known {
+					got, known = leased(link)
+					if !known {
 						t.Skip("this file system has no leases")
 					}
 				}

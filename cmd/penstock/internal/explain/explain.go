@@ -96,7 +96,8 @@ func (f *requestFlags) request(line string, given bool) (*scenario.Request, erro
 		}
 		r.Headers.Add(name, strings.TrimSpace(value))
 	}
-	if r.Content = []byte(f.body); f.body != "" && r.Headers["Content-Type"] == nil {
+	r.Content = []byte(f.body)
+	if f.body != "" && r.Headers["Content-Type"] == nil {
 		r.Headers.Set("Content-Type", "application/x-www-form-urlencoded")
 		if strings.IndexAny(strings.TrimSpace(f.body), "{[") == 0 {
 			r.Headers.Set("Content-Type", "application/json")

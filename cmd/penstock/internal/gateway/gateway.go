@@ -169,7 +169,8 @@ func (g *gateway) openStore() (*redisstore.Store, error) {
 	address := g.redisURL
 	if address == "" {
 		var err error
-		if address, err = g.redisSecret.read(1); err != nil {
+		address, err = g.redisSecret.read(1)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -312,7 +312,8 @@ func TestLeavingTakesNoFailureBack(t *testing.T) {
 			<-r.Context().Done()
 		}))
 		conn := g.dial("GET " + path)
-		if <-arrived; path == "/during-the-body" {
+		<-arrived
+		if path == "/during-the-body" {
 			_, err := io.ReadFull(conn, make([]byte, 12))
 			must(t, err)
 		}

@@ -63,7 +63,8 @@ With "-", or a pipe and no LOG, it reads standard input.`,
 }
 
 func (s *settings) run(cmd *cobra.Command, path string, names []string) (err error) {
-	if s.Fields, err = accesslog.ParseFields(s.fields); err != nil {
+	s.Fields, err = accesslog.ParseFields(s.fields)
+	if err != nil {
 		return terminal.Usagef("--field: %w", err)
 	}
 	if s.Top < 0 || s.Reorder < 0 {

@@ -101,7 +101,8 @@ func (i *issuer) publish(kid string) (fetches int) {
 func (i *issuer) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if i.fetches++; i.kid == "" {
+	i.fetches++
+	if i.kid == "" {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}

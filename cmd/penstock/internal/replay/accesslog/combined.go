@@ -27,7 +27,8 @@ func (p *parser) parseCombined(line []byte, closes int, e *Entry) error {
 		return errFormat
 	}
 	var err error
-	if e.Time, err = p.hour.parse(line[opens+1 : closes]); err != nil {
+	e.Time, err = p.hour.parse(line[opens+1 : closes])
+	if err != nil {
 		return err
 	}
 	if err := p.parseCaller(line[:opens], e); err != nil {

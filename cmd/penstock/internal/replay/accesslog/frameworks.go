@@ -113,7 +113,8 @@ func (e *Entry) setEnd(stamp, duration string) error {
 	if err != nil {
 		return err
 	}
-	if e.Duration, err = parseDuration(duration, time.Second); err != nil {
+	e.Duration, err = parseDuration(duration, time.Second)
+	if err != nil {
 		return err
 	}
 	e.Time = startBefore(end, e.Duration)

@@ -99,7 +99,8 @@ func (p *parser) parseJSON(line []byte, e *Entry) error {
 
 func (p *parser) jsonTimes(object *fastjson.Value, e *Entry) (err error) {
 	if text, unit := p.json.duration(object); text != nil {
-		if e.Duration, err = parseDuration(string(text), unit); err != nil {
+		e.Duration, err = parseDuration(string(text), unit)
+		if err != nil {
 			return err
 		}
 	}
@@ -143,7 +144,8 @@ func isCaddyAside(object *fastjson.Value) bool {
 
 func parseDuration(text string, unit time.Duration) (int64, error) {
 	number, err := strconv.ParseFloat(text, 64)
-	if number *= float64(unit); err != nil {
+	number *= float64(unit)
+	if err != nil {
 		var d time.Duration
 		d, err = time.ParseDuration(text)
 		number = float64(d)

@@ -179,7 +179,8 @@ func FuzzLines(f *testing.F) {
 		for line := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == '\n' || c == '\r' }) {
 			var e Entry
 			if line := trimLine([]byte(line)); len(line) > 0 {
-				if lines++; newParser(o).parse(line, &e) == nil {
+				lines++
+				if newParser(o).parse(line, &e) == nil {
 					alone[e.Time] = append(alone[e.Time], e)
 				}
 			}
@@ -191,7 +192,8 @@ func FuzzLines(f *testing.F) {
 			if e.Method == "" || e.Target == "" || e.Duration < 0 || e.Time <= 0 || e.Status > 999 || (i > 0 && e.Time < entries[i-1].Time) {
 				t.Fatalf("entry %d is %+v", i, e)
 			}
-			if e.line = 0; len(alone[e.Time]) == 0 || !reflect.DeepEqual(*e, alone[e.Time][0]) {
+			e.line = 0
+			if len(alone[e.Time]) == 0 || !reflect.DeepEqual(*e, alone[e.Time][0]) {
 				t.Fatalf("got %+v, but alone %+v", *e, alone[e.Time])
 			}
 			alone[e.Time] = alone[e.Time][1:]

@@ -54,7 +54,8 @@ func (p *parser) parseEnvoy(line []byte, e *Entry) error {
 		return errCutShort
 	}
 	var err error
-	if e.Time, err = p.hour.parse(bytes.Trim(words[0], "[]")); err != nil {
+	e.Time, err = p.hour.parse(bytes.Trim(words[0], "[]"))
+	if err != nil {
 		return err
 	}
 	rest := words[4:]
@@ -64,7 +65,8 @@ func (p *parser) parseEnvoy(line []byte, e *Entry) error {
 			return errCutShort
 		}
 		rest = words[7:]
-		if client = rest[forwarded]; string(client) == "-" {
+		client = rest[forwarded]
+		if string(client) == "-" {
 			client = words[istioPeer]
 		}
 	}
@@ -80,7 +82,8 @@ func (p *parser) parseEnvoy(line []byte, e *Entry) error {
 	}
 	p.setHeader(e, userAgent, rest[agent])
 	if string(rest[duration]) != "-" {
-		if e.Duration, err = parseDuration(string(rest[duration]), time.Millisecond); err != nil {
+		e.Duration, err = parseDuration(string(rest[duration]), time.Millisecond)
+		if err != nil {
 			return err
 		}
 	}
@@ -153,10 +156,12 @@ func (p *parser) parseHAProxy(line []byte, e *Entry) error {
 		return errCutShort
 	}
 	var err error
-	if e.Time, err = parseLayouts(string(stamp), haproxyLayout); err != nil {
+	e.Time, err = parseLayouts(string(stamp), haproxyLayout)
+	if err != nil {
 		return err
 	}
-	if e.Duration, err = parseDuration(string(afterLast(words[timers], '/')), time.Millisecond); err != nil {
+	e.Duration, err = parseDuration(string(afterLast(words[timers], '/')), time.Millisecond)
+	if err != nil {
 		return err
 	}
 	client := afterLast(caller, ' ')

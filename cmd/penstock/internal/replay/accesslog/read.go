@@ -86,7 +86,8 @@ func (r *reader) read(logs []Log) error {
 		if err != nil {
 			return err
 		}
-		if s.waiting, err = r.readBatch(s, nil, block); err != nil {
+		s.waiting, err = r.readBatch(s, nil, block)
+		if err != nil {
 			return err
 		}
 		if len(s.waiting) > 0 {

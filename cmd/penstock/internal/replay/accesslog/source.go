@@ -46,7 +46,8 @@ func newSource(log Log) (*source, error) {
 	buffered := bufio.NewReader(log)
 	var text io.Reader = buffered
 	if magic, err := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		if text, err = gzip.NewReader(buffered); err != nil {
+		text, err = gzip.NewReader(buffered)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", log.Name, err)
 		}
 	} else if err != nil && !errors.Is(err, io.EOF) {
@@ -91,7 +92,8 @@ func (s *source) next() (line []byte, tooLong bool) {
 		if tooLong {
 			return []byte{}, true
 		}
-		if line = trimLine(line); len(line) > 0 {
+		line = trimLine(line)
+		if len(line) > 0 {
 			return line, false
 		}
 	}
