@@ -142,6 +142,40 @@ func TestOneKeyCannotTakeEveryPlace(t *testing.T) {
 	equal(t, "waiters", r.metrics("p").Waiters, 10_000)
 }
 
+func TestOneTenantCannotTakeEveryPlace(t *testing.T) {
+	for name, keyOf := range map[string]func(i int) int{"on one key": func(int) int { return 0 }, "on many keys": func(i int) int { return i }} {
+		t.Run(name, func(t *testing.T) {
+			queue := core.Queue{Limit: 10_000, ShareBy: core.User()}
+			r := newRig(t, everywhere(core.Policy{Algorithm: core.Concurrency{Limit: 1}, Key: core.Claim("job"), Queue: queue}))
+			job := func(user string, i int) request {
+				return request{user: user, claims: map[string]any{"job": fmt.Sprint(keyOf(i))}}
+			}
+			var last *call
+			for i := 0; r.metrics("p").Waiters < 10_000; i++ {
+				last = r.send(job("flood", i/2))
+			}
+			r.send(job("ann", -1))
+			r.expect(job("ann", -1), 0)
+			equal(t, "the flood's newest waiter", last.status(), 429)
+			r.expect(job("flood", 0), 429)
+			equal(t, "waiters", r.metrics("p").Waiters, 10_000)
+		})
+	}
+}
+
+func TestALowerTiersWaiterHoldsUpNoHigherTierUnderARate(t *testing.T) {
+	for _, algorithm := range []core.Algorithm{perMinute(1), core.SlidingWindow{Limit: 1, Window: time.Minute}} {
+		onEachStore(t, func(t *testing.T, fresh func() core.Option) {
+			r := newRig(t, everywhere(core.Policy{
+				Algorithm: algorithm, Key: core.Everyone(), Queue: core.Queue{Limit: 5, Timeout: time.Hour},
+				Tiers: []core.Tier{{Name: "pro", When: core.Contains(core.Claim("plan"), core.Text("pro")), Limit: core.Int(3)}},
+			}), fresh())
+			r.expect(request{}, 200, 0)
+			r.expect(request{claims: map[string]any{"plan": "pro"}}, 200, 200, 0)
+		})
+	}
+}
+
 func TestALowerTierHoldsUpNoHigherOne(t *testing.T) {
 	onEachStore(t, func(t *testing.T, fresh func() core.Option) {
 		r := newRig(t, everywhere(core.Policy{

@@ -29,22 +29,21 @@ func (r *Room) clearAway(l *line) {
 func (r *Room) enter(l *line, w *Waiter, place Place) {
 	w.place = place
 	l.insert(w, r.account(&place))
+	place.Gate.enrol(w)
 	for l.permits > place.Limit && w.line != nil {
 		r.dismiss(l.last(), Full)
 	}
-	// The longest line gives way, so that one key cannot take the places of all the others.
-	longest := place.Gate.lines.first()
-	if longest.count == l.count {
-		longest = l
-	}
+	shortened := l
 	if w.line != nil && place.Gate.waiters.Load() > place.capacity() {
-		r.dismiss(longest.last(), Full)
+		displaced := place.Gate.displaced(w)
+		shortened = displaced.line
+		r.dismiss(displaced, Full)
 	}
 	if w.line != nil && w.flow.lane.head() == w {
 		l.poked = true // a permit may have come back, unnoticed, since its last attempt
 	}
 	r.serveIfDue(l)
-	r.serveIfDue(longest)
+	r.serveIfDue(shortened)
 }
 
 // capacity is how many requests may wait for the policy.
@@ -59,6 +58,7 @@ func (p *Place) capacity() int64 {
 func (r *Room) takeOut(w *Waiter) {
 	a := w.flow.account
 	w.line.remove(w)
+	w.place.Gate.withdraw(w)
 	r.closeIfIdle(a)
 }
 

@@ -11,6 +11,7 @@
 package queue
 
 import (
+	"container/list"
 	"maps"
 	"slices"
 	"sync"
@@ -50,8 +51,10 @@ type Gate struct {
 	waiters atomic.Int64
 
 	// The rest is guarded by Room.mu.
-	joining int64
-	lines   ranking[*line]
+	joining       int64
+	lines         ranking[*line]
+	tenants       ranking[*tenant]
+	tenantsByHash map[uint64]*tenant
 }
 
 // End is why a wait ended.
@@ -79,6 +82,7 @@ type Waiter struct {
 	line              *line
 	flow              *flow
 	older, newer      *Waiter
+	enrolment         *list.Element // in its tenant's waiters
 	deadline, retryAt int64
 	attempting        bool
 	expired           bool
