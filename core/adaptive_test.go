@@ -2,8 +2,12 @@ package core_test
 
 import (
 	"errors"
+	"math/rand/v2"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/penstock-go/penstock/core"
@@ -71,6 +75,63 @@ func TestAnAdaptivePolicyInShadowOnlyReports(t *testing.T) {
 	r.Observe(core.Observer{Refused: func(d core.Decision) { reason = d.Reason }})
 	r.expect(request{}, 200, 200)
 	equal(t, "reason", reason, core.Overloaded)
+}
+
+func TestShadowModeTellsAnOverloadedServiceFromAWellOne(t *testing.T) {
+	policy := adaptivePolicy(100_000)
+	policy.Mode = core.Shadow
+	for load, want := range map[float64][2]float64{0.5: {0, 0.01}, 2: {0.3, 1}} {
+		r, s := newRig(t, everywhere(policy)), overload.Steady("", 10, load)
+		var reported float64
+		r.Observe(core.Observer{Refused: func(core.Decision) { reported++ }})
+		equal(t, "answers in time", s.InTime(1, mounted{r}), s.InTime(1, overload.Unlimited()))
+		share := reported / (s.At(0).Rate * s.Length.Seconds())
+		t.Logf("load %v: %.3f reported, limit %d", load, share, r.metrics("p").AdaptiveLimit)
+		if share < want[0] || share > want[1] {
+			t.Errorf("at %v times the capacity, %.2f of the requests were reported", load, share)
+		}
+	}
+}
+
+// TestALimiterFindsItsLimitBehindAFairQueue has a tenant send three times what ten workers can do.
+func TestALimiterFindsItsLimitBehindAFairQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const work, length = 100 * time.Millisecond, time.Minute
+		l := must(core.NewLimiter(core.Policy{Algorithm: adaptivePolicy(1000).Algorithm, Queue: fairQueue}))
+		defer l.Close()
+		workers, end := make(chan struct{}, 10), time.Now().Add(length)
+		var inTime, modestRefused atomic.Int64
+		var all sync.WaitGroup
+		call := func(tenant string, size float64) {
+			lease, err := l.WaitAs(ctx, "key", 1, core.Share{Tenant: tenant})
+			if err != nil {
+				if tenant != "flood" {
+					modestRefused.Add(1)
+				}
+				return
+			}
+			defer lease.Release()
+			granted := time.Now()
+			workers <- struct{}{}
+			if time.Since(granted) <= 2*work && time.Now().Before(end) {
+				inTime.Add(1)
+			}
+			time.Sleep(time.Duration(size * float64(work)))
+			<-workers
+		}
+		for tenant, perSecond := range map[string]float64{"flood": 300, "modest": 20} {
+			all.Go(func() {
+				for random := rand.New(rand.NewPCG(uint64(perSecond), 1)); time.Now().Before(end); {
+					size := random.ExpFloat64()
+					all.Go(func() { call(tenant, size) })
+					time.Sleep(time.Duration(random.ExpFloat64() / perSecond * float64(time.Second)))
+				}
+			})
+		}
+		all.Wait()
+		near(t, "answers in time", float64(inTime.Load()), float64(cap(workers))*float64(length/work))
+		equal(t, "refusals of the modest tenant", modestRefused.Load(), 0)
+	})
 }
 
 func TestMistakesInQueuesAndAdaptivePolicies(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -21,7 +22,7 @@ import (
 // These tests run on the system's clock, as queues use goroutines of their own only
 // there. They count round trips and turns, and assert nothing of speed.
 
-// instance is an engine with one policy, and a connection to Redis of its own.
+// instance is an engine with a policy that queues, and a connection to Redis of its own.
 type instance struct {
 	*core.Limiter
 	engine *core.Engine
@@ -30,11 +31,12 @@ type instance struct {
 // plainStore hides a store's lists, so that the engine makes no calls to poll them.
 type plainStore struct{ store.Store }
 
-func newInstance(t *testing.T, client *redis.Client, algorithm core.Algorithm) instance {
+func newInstance(t testing.TB, client redis.UniversalClient, algorithm core.Algorithm) instance {
 	t.Helper()
 	policy := core.Policy{Name: "p", Algorithm: algorithm, Key: core.IP(), Queue: core.Queue{Limit: 1000, Timeout: time.Hour}}
+	other := core.Policy{Name: "other", Algorithm: core.FixedWindow{Limit: 1e9, Window: time.Hour}, Key: core.IP()}
 	shared := plainStore{redisstore.New(client, "queues", redisstore.WithTimeout(time.Minute))}
-	engine, err := core.New(core.Config{Policies: []core.Policy{policy}}, core.WithStore(shared))
+	engine, err := core.New(core.Config{Policies: []core.Policy{policy, other}}, core.WithStore(shared))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +49,7 @@ func newInstance(t *testing.T, client *redis.Client, algorithm core.Algorithm) i
 }
 
 // queue starts n calls of Wait, and returns once they all wait.
-func (in instance) queue(t *testing.T, n int, key func(i int) string) <-chan *core.Lease {
+func (in instance) queue(t testing.TB, n int, key func(i int) string) <-chan *core.Lease {
 	t.Helper()
 	leases := make(chan *core.Lease, n)
 	for i := range n {
@@ -98,29 +100,63 @@ func TestWaitersAreGrantedInBatchesAndNotByTheRelease(t *testing.T) {
 	}
 }
 
-func TestIdleWaitersAreToldAndDoNotPoll(t *testing.T) {
-	const keys = 50
-	server := redistest.Start(t)
-	holder, waiter := newInstance(t, server.Client(), core.Concurrency{Limit: 1}), newInstance(t, server.Client(), core.Concurrency{Limit: 1})
-	var held []*core.Lease
-	for i := range keys {
-		held = append(held, holder.Try(t.Context(), strconv.Itoa(i), 1))
-	}
-	leases := waiter.queue(t, keys, strconv.Itoa)
-	redistest.Eventually(t, "half a second without a poll", func() bool {
-		before := callsOf(t, server, "hget")
-		time.Sleep(500 * time.Millisecond)
-		return callsOf(t, server, "hget") == before
+// deployment is a Redis of some shape. Its primaries are the servers that run the scripts.
+type deployment struct {
+	primaries []*redistest.Server
+	connect   func() redis.UniversalClient
+}
+
+func onEachDeployment(t *testing.T, test func(*testing.T, deployment)) {
+	t.Run("single", func(t *testing.T) {
+		server := redistest.Start(t)
+		test(t, deployment{[]*redistest.Server{server}, func() redis.UniversalClient { return server.Client() }})
 	})
-	for _, lease := range held {
-		lease.Release()
-		if err := (<-leases).Err(); err != nil {
-			t.Fatal(err)
+	t.Run("Cluster", func(t *testing.T) {
+		cluster := redistest.StartCluster(t)
+		test(t, deployment{cluster.Nodes, func() redis.UniversalClient { return cluster.Client() }})
+	})
+	t.Run("Sentinel", func(t *testing.T) {
+		set := redistest.StartSentinel(t)
+		test(t, deployment{[]*redistest.Server{set.Primary}, func() redis.UniversalClient { return set.Client() }})
+	})
+}
+
+func (d deployment) callsOf(t *testing.T, command string) (calls int) {
+	t.Helper()
+	for _, server := range d.primaries {
+		calls += callsOf(t, server, command)
+	}
+	return calls
+}
+
+func TestIdleWaitersAreToldAndDoNotPoll(t *testing.T) {
+	onEachDeployment(t, func(t *testing.T, d deployment) {
+		const keys = 50
+		holder, waiter := newInstance(t, d.connect(), core.Concurrency{Limit: 1}), newInstance(t, d.connect(), core.Concurrency{Limit: 1})
+		var held []*core.Lease
+		for i := range keys {
+			held = append(held, holder.Try(t.Context(), strconv.Itoa(i), 1))
 		}
-	}
-	if told := callsOf(t, server, "publish"); told < keys/2 {
-		t.Errorf("%d of %d releases were announced", told, keys)
-	}
+		leases := waiter.queue(t, keys, strconv.Itoa)
+		redistest.Eventually(t, "half a second without a poll", func() bool {
+			before := d.callsOf(t, "hget")
+			time.Sleep(500 * time.Millisecond)
+			return d.callsOf(t, "hget") == before
+		})
+		var slowest time.Duration
+		for _, lease := range held {
+			released := time.Now()
+			lease.Release()
+			if err := (<-leases).Err(); err != nil {
+				t.Fatal(err)
+			}
+			slowest = max(slowest, time.Since(released))
+		}
+		t.Logf("the slowest grant came %v after its release", slowest)
+		if told := d.callsOf(t, "publish"); told < keys/2 {
+			t.Errorf("%d of %d releases were announced", told, keys)
+		}
+	})
 }
 
 func TestWaitersPollWhereChannelsAreForbidden(t *testing.T) {
@@ -139,39 +175,80 @@ func TestWaitersPollWhereChannelsAreForbidden(t *testing.T) {
 	}
 }
 
-func TestInstancesTakeTurns(t *testing.T) {
+func TestAFarInstanceGetsItsTurns(t *testing.T) {
 	for _, algorithm := range []core.Algorithm{core.Concurrency{Limit: 1}, core.TokenBucket{Limit: 1, Refill: 1, Period: 20 * time.Millisecond}} {
 		t.Run(fmt.Sprintf("%T", algorithm), func(t *testing.T) {
-			const grants = 60
 			server := redistest.Start(t)
 			proxy := server.Proxy()
 			proxy.DelayReplies(3 * time.Millisecond)
-			near, far := newInstance(t, server.Client(), algorithm), newInstance(t, proxy.Client(), algorithm)
-			ctx, stop := context.WithCancel(t.Context())
-			defer stop()
-			var total, toNear, toFar atomic.Int64
-			var callers sync.WaitGroup
-			call := func(in instance, served *atomic.Int64) {
-				for lease, err := in.Wait(ctx, "key", 1); err == nil; lease, err = in.Wait(ctx, "key", 1) {
-					served.Add(1)
-					time.Sleep(15 * time.Millisecond)
-					lease.Release()
-					if total.Add(1) >= grants {
-						stop()
-					}
-				}
+			expectTurns(t, newInstance(t, server.Client(), algorithm), newInstance(t, proxy.Client(), algorithm))
+		})
+	}
+}
+
+func TestInstancesTakeTurns(t *testing.T) {
+	onEachDeployment(t, func(t *testing.T, d deployment) {
+		expectTurns(t, newInstance(t, d.connect(), core.Concurrency{Limit: 1}), newInstance(t, d.connect(), core.Concurrency{Limit: 1}))
+	})
+}
+
+// expectTurns has 15 callers on one instance compete with 3 on another.
+func expectTurns(t *testing.T, busy, quiet instance) {
+	const grants = 60
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var total, toBusy, toQuiet atomic.Int64
+	var callers sync.WaitGroup
+	call := func(in instance, served *atomic.Int64) {
+		for lease, err := in.Wait(ctx, "key", 1); err == nil; lease, err = in.Wait(ctx, "key", 1) {
+			served.Add(1)
+			time.Sleep(15 * time.Millisecond)
+			lease.Release()
+			if total.Add(1) >= grants {
+				stop()
 			}
-			for range 15 {
-				callers.Go(func() { call(near, &toNear) })
+		}
+	}
+	for range 15 {
+		callers.Go(func() { call(busy, &toBusy) })
+	}
+	for range 3 {
+		callers.Go(func() { call(quiet, &toQuiet) })
+	}
+	callers.Wait()
+	t.Logf("busy: %d, quiet: %d", toBusy.Load(), toQuiet.Load())
+	if min(toBusy.Load(), toQuiet.Load()) < grants/5 {
+		t.Error("one instance was starved")
+	}
+}
+
+// BenchmarkBesideIdleWaiters times a call of another policy, once a millisecond, while keys have a waiter each.
+func BenchmarkBesideIdleWaiters(b *testing.B) {
+	for _, keys := range []int{0, 10_000} {
+		b.Run(strconv.Itoa(keys), func(b *testing.B) {
+			server := redistest.Start(b)
+			in := newInstance(b, server.Client(), core.Concurrency{Limit: 1})
+			other, err := in.engine.Limiter("other")
+			if err != nil {
+				b.Fatal(err)
 			}
-			for range 3 {
-				callers.Go(func() { call(far, &toFar) })
+			for i := range keys {
+				defer in.Try(b.Context(), strconv.Itoa(i), 1).Release()
 			}
-			callers.Wait()
-			t.Logf("near: %d, far: %d", toNear.Load(), toFar.Load())
-			if min(toNear.Load(), toFar.Load()) < grants/5 {
-				t.Error("one instance was starved")
+			in.queue(b, keys, strconv.Itoa)
+			time.Sleep(time.Second) // the first waiters poll until they have subscribed
+
+			var times []time.Duration
+			for b.Loop() {
+				time.Sleep(time.Millisecond)
+				start := time.Now()
+				other.Try(b.Context(), "key", 1)
+				times = append(times, time.Since(start))
 			}
+			slices.Sort(times)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(times[len(times)/2].Microseconds()), "median-µs")
+			b.ReportMetric(float64(times[len(times)*99/100].Microseconds()), "p99-µs")
 		})
 	}
 }
