@@ -49,6 +49,7 @@ func (d *Directory) Kept(kind Kind, alias store.Alias) (e Entry, found bool) {
 // Share tells the fleet of an entry shortly, and does not wait for the store.
 func (d *Directory) Share(e Entry) {
 	if d.shared != nil {
+		d.shared.remember(e)
 		d.shared.sendSoon(e)
 	}
 }
@@ -58,6 +59,7 @@ func (d *Directory) ShareNow(ctx context.Context, e Entry) error {
 	if d.shared == nil {
 		return nil
 	}
+	d.shared.remember(e)
 	return d.shared.sendNow(ctx, e)
 }
 
@@ -68,6 +70,7 @@ func (d *Directory) Drop(kind Kind, alias store.Alias) { d.own.remove(kind, alia
 func (d *Directory) Close() {
 	if d.shared != nil {
 		d.shared.close()
+		d.shared.published.close()
 	}
 }
 
@@ -87,7 +90,7 @@ func (d *Directory) Measures(ctx context.Context, reach Reach) ([]Entry, error) 
 		entries []Entry
 		errs    []error
 	)
-	for _, kind := range []Kind{Block, Override, Ban} {
+	for _, kind := range measureKinds {
 		entries = d.own.appendMatching(entries, kind, func(*Entry) bool { return true })
 		if reach == Fleet && d.shared != nil && len(errs) == 0 {
 			listed, err := d.shared.readListing(ctx, kind)

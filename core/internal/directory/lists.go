@@ -34,6 +34,8 @@ type shared struct {
 	now    func() time.Time
 	report func(error)
 	outbox outbox
+	// published is kept apart from the own entries, which also has those that are not shared.
+	published published
 
 	mu sync.Mutex // guards listings
 	// listings are as they were last read, so that one which has not changed is not sent again.

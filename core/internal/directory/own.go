@@ -87,3 +87,17 @@ func (o *own) appendMatching(entries []Entry, kind Kind, matches func(*Entry) bo
 	}
 	return entries
 }
+
+// anyInForce looks at the newest first, which are the likeliest.
+func (o *own) anyInForce(now time.Time) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for kind := range o.order {
+		for element := o.order[kind].Back(); element != nil; element = element.Prev() {
+			if element.Value.(*Entry).Until.After(now) {
+				return true
+			}
+		}
+	}
+	return false
+}
