@@ -109,7 +109,6 @@ func TestLostRecordsArePutBack(t *testing.T) {
 	deploy(monthly("p", "", core.User())).annHas("p", 1)
 	running := deploy(monthly("p", "", editedKey))
 	server.Do("DEL", recordsKey)
-	running.clock.Advance(time.Minute)
 	running.annHas("p", 2)
 	redistest.Eventually(t, "the records are back", func() bool { return server.Do("PTTL", recordsKey).Val().(int64) > 0 })
 	deploy(monthly("p", "", editedKey)).annHas("p", 3)

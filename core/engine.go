@@ -66,7 +66,7 @@ func New(cfg Config, opts ...Option) (*Engine, error) {
 	clock := timeline.New(e.options.clock)
 	e.decider = decide.New(e.options.store, clock, quietlog.New(logger, clock.Now))
 	e.names = lineage.NewRegistry(e.options.store, clock, e.reinstall)
-	e.decider.BeforeStoreCall = e.names.BeforeStoreCall
+	e.decider.Names = e.names
 	e.decider.Listeners = e.options.listeners()
 	e.watchers.any.Store(len(e.options.onUsage)+len(e.options.onThreshold) > 0)
 	e.hints.Logger = logger

@@ -92,6 +92,9 @@ func (s *Store) restoreAndRetry(ctx context.Context, group []step, retries int) 
 	var again []step
 	for _, st := range group {
 		lost := errors.Is(st.err, errLost)
+		if lost && st.op != nil {
+			st.op.Restored = true
+		}
 		if lost || (st.deciding() && !st.charged) {
 			st.restoring = st.restoring || lost
 			again = append(again, st)

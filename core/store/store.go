@@ -103,6 +103,8 @@ type Op struct {
 	Provisional bool
 	// WantSnapshot asks Take and Check for Result.Snapshot, if they charge nothing.
 	WantSnapshot bool
+	// Restored may be set by a store that had lost the key, and has put it back.
+	Restored bool
 	// Line is set in a Take or a Check whose request can wait for the key.
 	Line *Line
 	// Last may be filled in by a store that returns an error.

@@ -9,7 +9,6 @@
 package decide
 
 import (
-	"context"
 	"hash/maphash"
 	"math/rand/v2"
 	"sync"
@@ -29,8 +28,8 @@ type Decider struct {
 	Log   *quietlog.Log
 	// Directory is where an operator finds bans, blocks, overrides and refusals.
 	Directory *directory.Directory
-	// BeforeStoreCall must be set if there is a store. Its error counts as the store's.
-	BeforeStoreCall func(ctx context.Context, now int64) error
+	// Names must be set if there is a store.
+	Names Names
 	// Listeners must be set before the first Install.
 	Listeners Listeners
 

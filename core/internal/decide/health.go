@@ -18,7 +18,9 @@ type StoreStatus struct {
 type storeHealth struct {
 	failing atomic.Bool
 	// asked says that the store has been called since the latest ping was due.
-	asked    atomic.Bool
+	asked atomic.Bool
+	// spared says that the latest ping was left out. Only pings use it.
+	spared   bool
 	listener atomic.Pointer[func(took time.Duration, err error)]
 
 	mu       sync.Mutex // guards what follows

@@ -158,7 +158,7 @@ func (d *Decider) dropLiftedBans(charges []Charge) {
 }
 
 // recordsUse reports whether ops only tell the store of use. That is worth doing even while
-// the budgets' names are guesses: the guess is right unless the policy's key or name was edited.
+// the budgets' names are guesses: the use follows a name that turns out wrong.
 func recordsUse(ops []*store.Op) bool {
 	return len(ops) > 0 && (ops[0].Verb == store.Add || ops[0].Verb == store.Settle)
 }

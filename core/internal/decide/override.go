@@ -68,7 +68,7 @@ func (d *Decider) syncOverrides(ctx context.Context) error {
 // Override gives a budget another limit until the time given.
 func (d *Decider) Override(ctx context.Context, budget *Charge, limit int64, until time.Time) error {
 	if budget.Policy.InStore {
-		_ = d.BeforeStoreCall(ctx, d.Clock.Now()) // for the policy's name in the store; putOverride meets the same failure
+		_ = d.Names.BeforeStoreCall(ctx) // for the policy's name in the store; putOverride meets the same failure
 	}
 	now := d.Clock.Wall(d.Clock.Now())
 	lasts := min(int64(until.Sub(d.Clock.FromUnix(now))), algorithm.LongestWait)
@@ -105,7 +105,7 @@ func (d *Decider) catchUp(ctx context.Context, budget *Charge) (complete bool) {
 	if !budget.Policy.InStore || d.overrides.fleet == nil {
 		return true
 	}
-	return d.BeforeStoreCall(ctx, d.Clock.Now()) == nil && d.syncOverrides(ctx) == nil
+	return d.Names.BeforeStoreCall(ctx) == nil && d.syncOverrides(ctx) == nil
 }
 
 func (d *Decider) putOverride(ctx context.Context, c *Charge, entry override.Entry) error {

@@ -34,7 +34,10 @@ func (d *Decider) pingLater() {
 }
 
 func (d *Decider) ping(ctx context.Context) {
-	if d.health.asked.Swap(false) {
+	// Traffic may bring only new keys, which show no loss. So it spares every other ping at most.
+	h := &d.health
+	h.spared = h.asked.Swap(false) && !h.spared
+	if h.spared {
 		return
 	}
 	err := d.do(ctx, nil, d.Clock.Now())

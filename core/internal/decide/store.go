@@ -12,6 +12,14 @@ import (
 // ErrStoreUnavailable is in every error that comes from a failure of the store.
 var ErrStoreUnavailable = errors.New("penstock: the store is unavailable")
 
+// Names keeps the policies' names in the store right. lineage.Registry describes the methods.
+type Names interface {
+	// BeforeStoreCall's error counts as the store's.
+	BeforeStoreCall(ctx context.Context) error
+	BeforeRecording(ops []*store.Op)
+	AfterLoss()
+}
+
 // countWithStore carries out a Take or a Check wherever each charge is counted,
 // and reports whether all that can refuse fit. An error is the context's, or
 // says that the store failed and a policy fails closed.
@@ -102,11 +110,17 @@ func (d *Decider) do(ctx context.Context, ops []*store.Op, now int64) (err error
 			d.Log.Error("", "penstock: the store panicked", "cause", cause, "stack", string(debug.Stack()))
 		}
 	}()
-	if !recordsUse(ops) {
-		if err := d.BeforeStoreCall(ctx, now); err != nil {
-			d.knowNothing(ops, now)
-			return err
+	if recordsUse(ops) {
+		d.Names.BeforeRecording(ops)
+	} else if err := d.Names.BeforeStoreCall(ctx); err != nil {
+		d.knowNothing(ops, now)
+		return err
+	}
+	err = d.store.Do(ctx, ops, d.Clock.StoreTime(now))
+	for _, op := range ops {
+		if op.Restored {
+			d.Names.AfterLoss()
 		}
 	}
-	return d.store.Do(ctx, ops, d.Clock.StoreTime(now))
+	return err
 }

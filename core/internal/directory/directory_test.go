@@ -39,8 +39,9 @@ func (l *flakyLists) EditLists(_ context.Context, edits []store.ListEdit) error 
 	return nil
 }
 
+// ReadList finds an entry in every list, so that the store never seems to have lost one.
 func (*flakyLists) ReadList(context.Context, string, int64) (store.List, error) {
-	return store.List{}, nil
+	return store.List{Entries: []store.ListEntry{{ID: "any", TTL: time.Hour}}}, nil
 }
 
 func entry(kind directory.Kind, key string) directory.Entry {

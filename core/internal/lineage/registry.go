@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/timeline"
@@ -13,18 +14,24 @@ import (
 
 // Registry gives each policy its Rule.Budget. It is safe for concurrent use.
 type Registry struct {
+	store store.Store
 	// lists is nil if there is no store, or one that cannot keep the records.
-	lists    store.Lists
-	hasStore bool
-	clock    *timeline.Timeline
+	lists store.Lists
+	clock *timeline.Timeline
 	// reinstall has the engine compile its config again, and pass the plan to Name.
 	reinstall func()
 	lifetime  context.Context //nolint:containedctx // it ends the syncs that no caller waits for
 	cancel    context.CancelFunc
 
 	// guessed says that the plan in force was named while the store could not be asked.
-	guessed  atomic.Bool
-	nextSync atomic.Int64
+	guessed atomic.Bool
+	// informed says that the names of some plan have been more than guesses.
+	informed atomic.Bool
+	// corrected says that there are corrections.
+	corrected atomic.Bool
+	// due says that the next call of the store is to start a sync. It is
+	// apart from the registry, so that its timer keeps no engine alive.
+	due *atomic.Bool
 
 	mu sync.Mutex // guards what follows
 	// policies are those of the latest plan, and named has the Rule.Budget that each was given.
@@ -33,13 +40,21 @@ type Registry struct {
 	// used never holds a guess, so that no guess can overrule the store.
 	used    records
 	running *run
+	// gaveUp is when a run last failed that had kept requests waiting in vain.
+	gaveUp time.Time
+	// pause sets due. It goes by the system's clock, as a store's losses do.
+	pause      *time.Timer
+	guessedUse guessedUse
+	// corrections has the right name for each that the latest sync has replaced.
+	corrections map[string]string
 }
 
 // NewRegistry returns a registry for an engine with the given store, which may be nil.
 func NewRegistry(shared store.Store, clock *timeline.Timeline, reinstall func()) *Registry {
-	r := &Registry{hasStore: shared != nil, clock: clock, reinstall: reinstall}
+	r := &Registry{store: shared, due: new(atomic.Bool), clock: clock, reinstall: reinstall}
 	r.lists, _ = shared.(store.Lists)
 	r.lifetime, r.cancel = context.WithCancel(context.Background())
+	r.due.Store(r.lists != nil)
 	return r
 }
 
@@ -62,6 +77,11 @@ func (r *Registry) Name(p *plan.Plan) {
 	} else {
 		r.used = resolved
 	}
+	if !r.guessed.Load() {
+		r.informed.Store(true)
+	}
+	r.corrections = nil
+	r.corrected.Store(false)
 	r.named = resolved.budgets()
 	for i, compiled := range p.Policies {
 		for _, tier := range compiled.AllTiers() {
@@ -78,7 +98,7 @@ func (r *Registry) expect(p *plan.Plan) bool {
 	for i, compiled := range p.Policies {
 		r.policies[i] = describe(compiled)
 	}
-	if r.hasStore && r.lists == nil {
+	if r.store != nil && r.lists == nil {
 		r.used = nil // instances have no history in common, so each must go by its file alone
 	}
 	return r.lacksRecords()

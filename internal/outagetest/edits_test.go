@@ -1,0 +1,68 @@
+package outagetest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/penstock-go/penstock/internal/redistest"
+)
+
+func TestReloadDuringAnOutageFreesNobody(t *testing.T) {
+	t.Parallel()
+	for name, next := range map[string]string{
+		"edited key":   policy("quota", 10, monthly, "key = trim(user)"),
+		"renamed":      policy("plan", 10, monthly, "key = user", `previously = "quota"`),
+		"added policy": policy("quota", 10, monthly, "key = user") + "policy \"other\" {\nlimit = 5\n" + monthly + "\n}\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachClock(t, func(t *testing.T, f *fleet) {
+				proxy := f.Proxy()
+				in := f.start(proxy.URL(), policy("quota", 10, monthly, "key = user"))
+				must(t, in.budget("quota", "bob").Override(20, time.Now().AddDate(100, 0, 0)))
+				in.admit("ann", 10)
+				in.admit("bob", 15)
+				expect(t, "use before", in.used("quota", "ann")+in.used("quota", "bob"), 25)
+				proxy.Down()
+				must(t, in.Reload(parse(t, next)))
+				expect(t, "admitted of a caller who is used up", in.admit("ann", 10), 0)
+				expect(t, "admitted under an override", in.admit("bob", 10), 5)
+			})
+		})
+	}
+}
+
+func TestEditedPolicyThatStartsInAnOutageRecordsItsUse(t *testing.T) {
+	t.Parallel()
+	for name, algorithm := range algorithms {
+		t.Run(name, func(t *testing.T) {
+			onEachClock(t, func(t *testing.T, f *fleet) {
+				old := f.start(f.URL(), policy("quota", 100, algorithm, "key = user"))
+				old.admit("ann", 10)
+				proxy := f.Proxy()
+				proxy.Down()
+				edited := f.start(proxy.URL(), policy("quota", 100, algorithm, "key = trim(user)"))
+				expect(t, "admitted in the outage", edited.admit("ann", 30), 30)
+				proxy.Up()
+				expect(t, "admitted as it ends", edited.admit("ann", 5), 5)
+				redistest.Eventually(t, "the use is recorded", func() bool { return edited.used("quota", "ann") >= 45 })
+				expect(t, "use", old.used("quota", "ann"), 45)
+			})
+		})
+	}
+}
+
+func TestKeyEditAfterAFlushKeepsTheCount(t *testing.T) {
+	onEachClock(t, func(t *testing.T, f *fleet) {
+		old := f.start(f.URL(), policy("quota", 10, monthly, "key = user"))
+		old.admit("ann", 10)
+		expect(t, "use", old.used("quota", "ann"), 10)
+		f.Do("flushall")
+		expect(t, "restored use", old.used("quota", "ann"), 10)
+		redistest.Eventually(t, "the policies' names are back", func() bool {
+			exists, _ := f.Do("exists", "penstock:v1:test:{mi}:list:policies").Bool()
+			return exists
+		})
+		edited := f.start(f.URL(), policy("quota", 10, monthly, "key = trim(user)"))
+		expect(t, "use under the edited key", edited.used("quota", "ann"), 10)
+	})
+}
