@@ -42,7 +42,9 @@ func (p *Peeker) onTick() {
 	}
 	if p.sender != nil && p.ticksWithout >= int(patience/tick) {
 		p.sender.Interrupt()
-		p.endLocked()
+		if _, returnsAtOnce := p.sender.(*resumable); !returnsAtOnce {
+			p.endLocked()
+		}
 	}
 	p.isTicking = p.sender != nil
 	if p.isTicking {

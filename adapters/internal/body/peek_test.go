@@ -79,6 +79,53 @@ func TestDrippingBodyHasADeadline(t *testing.T) {
 	}
 }
 
+func TestAnUploadThatMissesTheDeadlineIsStillWhole(t *testing.T) {
+	text := strings.Repeat("0123456789abcdef ", 10_000)
+	for _, length := range []int64{-1, int64(len(text))} {
+		for _, before := range []int{0, 100, 50_000} {
+			synctest.Test(t, func(t *testing.T) {
+				source, client := io.Pipe()
+				go func() {
+					_, _ = io.WriteString(client, text[:before])
+					time.Sleep(2 * patience)
+					_, _ = io.WriteString(client, text[before:])
+					client.Close()
+				}()
+				start := time.Now()
+				replay, _, err := new(Peeker).PeekResumably(source, length, 32<<20, sender{pipe: source})
+				if !errors.Is(err, errTooSlow) || time.Since(start) != patience || used() != 0 {
+					t.Errorf("got %v after %v with %d bytes in use", err, time.Since(start), used())
+				}
+				if replayed, err := io.ReadAll(replay); err != nil || string(replayed) != text {
+					t.Errorf("length %d, paused at %d: the handler got %d bytes, and %v", length, before, len(replayed), err)
+				}
+			})
+		}
+	}
+}
+
+func TestTheReadOfAnUploadThatIsTurnedAwayIsStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source, _ := io.Pipe()
+		replay, _, _ := new(Peeker).PeekResumably(source, 1<<20, 32<<20, sender{})
+		replay.StopReading(source.Close)
+		if _, err := replay.Read(make([]byte, 1)); !errors.Is(err, io.ErrClosedPipe) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+type panicking struct{ io.Closer }
+
+func (panicking) Read([]byte) (int, error) { panic("a faulty reader") }
+
+func TestAReaderThatPanicsFailsOnlyItsOwnUpload(t *testing.T) {
+	_, _, err := new(Peeker).PeekResumably(panicking{}, -1, 32<<20, sender{})
+	if err == nil || !strings.Contains(err.Error(), "a faulty reader") {
+		t.Errorf("got %v", err)
+	}
+}
+
 // upload sends all of a body but its last byte, and reports how Peek ends.
 func upload(client string, size int, results chan<- error) (finish func()) {
 	source, w := io.Pipe()

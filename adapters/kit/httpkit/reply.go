@@ -24,6 +24,7 @@ func (x *Exchange[C]) dropBody() {
 			return
 		}
 		read.Discard()
+		read.StopReading(x.interruptRead)
 	case *body.Ahead:
 		if read.Discard() {
 			return

@@ -109,7 +109,7 @@ func (x *Exchange[C]) Body(limit int64) ([]byte, error) {
 	if mount := x.Mount(); x.peekerOf != mount {
 		x.peeker, x.peekerOf = new(body.Peeker), mount
 	}
-	replay, data, err := x.peeker.Peek(source, r.ContentLength, limit, sender[C]{x})
+	replay, data, err := x.peeker.PeekResumably(source, r.ContentLength, limit, sender[C]{x})
 	r.Body = replay
 	if err == nil {
 		return data, nil
@@ -129,7 +129,11 @@ type sender[C any] struct{ *Exchange[C] }
 
 func (s sender[C]) Interrupt() {
 	// Behind a writer that hides the server's, the read goes on until the client sends more or leaves.
-	_ = http.NewResponseController(s.writer).SetReadDeadline(time.Now())
+	_ = s.interruptRead()
+}
+
+func (v *view) interruptRead() error {
+	return http.NewResponseController(v.writer).SetReadDeadline(time.Now())
 }
 
 // Watch implements [kit.Request]. Over HTTP/1, net/http notices that a client has
