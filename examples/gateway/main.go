@@ -82,7 +82,8 @@ func run(ctx context.Context, listen, adminListen string, out io.Writer) error {
 	gateway.Stdout, gateway.Stderr = out, out
 	gateway.Cancel = func() error { return gateway.Process.Signal(syscall.SIGTERM) }
 	gateway.WaitDelay = 30 * time.Second
-	if err := gateway.Run(); ctx.Err() == nil {
+	err = gateway.Run()
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil

@@ -79,7 +79,8 @@ func parseMultipart(body []byte, boundary string) ([]part, *Error) {
 // cutPart cuts at the first delimiter that has a line to itself, or that ends the form.
 func cutPart(body, delimiter []byte) (text, rest []byte, found bool) {
 	for rest = body; ; {
-		if _, rest, found = bytes.Cut(rest, delimiter); !found {
+		_, rest, found = bytes.Cut(rest, delimiter)
+		if !found {
 			return nil, nil, false
 		}
 		text = body[:len(body)-len(rest)-len(delimiter)]

@@ -226,7 +226,8 @@ func (n *Node) String() string {
 func (n *Node) template() string {
 	var text strings.Builder
 	for _, part := range n.Args {
-		if spelt := part.String(); part.Op == Constant && part.Type == Text {
+		spelt := part.String()
+		if part.Op == Constant && part.Type == Text {
 			text.WriteString(spelt[1 : len(spelt)-1])
 		} else {
 			text.WriteString("${" + spelt + "}")

@@ -103,7 +103,8 @@ func (s *settings) run(cmd *cobra.Command, path string, names []string) (err err
 		return nothingReadable(in, result)
 	}
 	// The figures come first, so that a page which cannot be written does not cost a long run.
-	if out := cmd.OutOrStdout(); s.json {
+	out := cmd.OutOrStdout()
+	if s.json {
 		err = terminal.JSON(out, result)
 	} else {
 		err = report.Text(out, result)

@@ -18,7 +18,8 @@ func (p *parser) split(text []byte) [][]byte {
 		if text[0] == '"' {
 			// These formats do not all escape a quote inside a value, so only one before a space closes it.
 			var closed bool
-			if word, text, closed = bytes.Cut(text[1:], []byte(`" `)); !closed {
+			word, text, closed = bytes.Cut(text[1:], []byte(`" `))
+			if !closed {
 				word = bytes.TrimSuffix(word, []byte(`"`))
 			}
 		} else {
