@@ -145,17 +145,24 @@ func (w *twins) reload() {
 	b := pick(w.rand, w.budgets...)
 	old, oldLimits := b.tiers, b.limits
 	w.number(b, *b.tiers[0])
-	if old[0].Kind == store.FixedWindow && !b.editsAlike(old[0], b.tiers[0]) {
+	if !b.editsAlike(old[0], b.tiers[0]) {
 		b.tiers, b.limits = old, oldLimits
 	}
 	b.table.Configure(keytable.Settings{Rule: *b.tiers[0], MaxKeys: 100})
 }
 
-// editsAlike reports whether Redis takes an edit of a fixed window as memory does. Otherwise
+// editsAlike reports whether Redis takes an edit of a window as memory does. Otherwise
 // it allows for instances that still run the old version, which memory has none of.
 func (b *budget) editsAlike(old, edited *store.Rule) bool {
 	b.windows = append(b.windows, old.Window)
-	return old.Calendar == nil && edited.Calendar == nil && !slices.Contains(b.windows, edited.Window)
+	switch old.Kind {
+	case store.FixedWindow:
+		return old.Calendar == nil && edited.Calendar == nil && !slices.Contains(b.windows, edited.Window)
+	case store.SlidingWindow:
+		return !slices.ContainsFunc(b.windows, func(earlier int64) bool { return old.Window < earlier && earlier <= edited.Window })
+	default:
+		return true
+	}
 }
 
 func (w *twins) tick() {

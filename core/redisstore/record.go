@@ -100,6 +100,9 @@ func (r record) note(name string) int64 {
 func (r record) state(kind store.Kind, logs *store.Logs, newest int64) store.State {
 	state := store.State{At: number(r, 0) * micro, Used: number(r, 1) - newest}
 	extra := number(r, 2)
+	if kind == store.SlidingWindow {
+		state.Used -= r.note("spent") // only a longer version counts those: see lua/lengths.lua
+	}
 	switch {
 	case state.Used == 0:
 	case kind == store.FixedWindow:
@@ -108,6 +111,7 @@ func (r record) state(kind store.Kind, logs *store.Logs, newest int64) store.Sta
 		state.Extra = extra * micro
 	case kind == store.SlidingWindow:
 		_, text := r.pairs()
+		text = text[r.note("older")*pairSize:]
 		segments := make([]store.Segment, len(text)/pairSize)
 		for i := range segments {
 			segments[i] = store.Segment{Start: number(text, 2*i) * micro, Permits: number(text, 2*i+1)}

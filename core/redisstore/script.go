@@ -43,6 +43,7 @@ var parts = []part{
 	{file: "absorb", needed: func(o *order) bool { return o.verb == store.Add || o.verb == restore }},
 	{file: "inspect", needed: func(o *order) bool { return o.verb == inspect }},
 	{file: "definitions", needed: isKind(store.FixedWindow), appendFields: (*encoder).definition},
+	{file: "lengths", needed: isKind(store.SlidingWindow)},
 	{file: "bans", needed: func(o *order) bool { return len(o.rule.Bans) > 0 || o.provisional }, appendFields: (*encoder).bans},
 	{file: "turns", needed: func(o *order) bool { return o.line.engine != 0 }, appendFields: (*encoder).turns},
 	{file: "wake", needed: func(o *order) bool { return !o.deciding() && (o.comesBackEarly() || o.verb == store.Reset) }},

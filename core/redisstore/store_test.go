@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -141,7 +142,7 @@ func TestFormat(t *testing.T) {
 	got := record(client.Get(t.Context(), name).Val())
 	generation := got.penalty().Resets
 	expect(t, "the generation is of today, with no resets", time.Since(time.UnixMicro(generation)) < time.Hour && generation%1024 == 0, true)
-	want = append(appendNumbers(want, generation, 3600_000_009, -1-7), 0, 0, 0, 0, 0, 0, 1, 0)
+	want = append(appendNumbers(want, generation, 3600_000_009, -1-7), binary.LittleEndian.AppendUint64(nil, 1<<48+60e6)...)
 	want = appendNumbers(want, 7, 1)
 	expect(t, "record", string(got), string(want))
 }

@@ -66,3 +66,43 @@ func TestKeyEditAfterAFlushKeepsTheCount(t *testing.T) {
 		expect(t, "use under the edited key", edited.used("quota", "ann"), 10)
 	})
 }
+
+func TestTwoVersionsAdmitNoMoreThanTheLooser(t *testing.T) {
+	t.Parallel()
+	const slidingMinute = "algorithm = \"sliding_window\"\nwindow = \"1m\""
+	const bucketMinute = "algorithm = \"token_bucket\"\nrefill = 1\nperiod = \"1m\""
+	for name, test := range map[string]struct {
+		long, short string
+		shortLimit  int
+		admitted    int
+	}{
+		// The short version admits its limit in each of the ten minutes, and the long one what the first leaves of 100.
+		"sliding windows":           {algorithms["sliding"], slidingMinute, 1, 109},
+		"sliding windows, the same": {algorithms["sliding"], slidingMinute, 100, 1000},
+		"buckets":                   {algorithms["bucket"], bucketMinute, 100, 109},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := manualFleet(t)
+			long := f.start(f.URL(), policy("quota", 100, test.long, "key = user"))
+			short := f.start(f.URL(), policy("quota", test.shortLimit, test.short, "key = user"))
+			admitted := 0
+			for range 10 {
+				f.clock.Advance(61 * time.Second)
+				for _, in := range []*instance{short, long} {
+					in.used("quota", "ann") // from which it goes on if a busy machine makes Redis late
+					admitted += in.admit("ann", 101)
+					in.used("quota", "ann")
+				}
+			}
+			expect(t, "admitted", admitted, test.admitted)
+			if test.short == slidingMinute {
+				expect(t, "use in the hour", long.used("quota", "ann"), int64(admitted))
+				f.clock.Advance(time.Minute)
+				expect(t, "use in the minute", short.used("quota", "ann"), 0)
+				must(t, short.budget("quota", "ann").Reset())
+				expect(t, "use in the hour after a reset", long.used("quota", "ann"), 0)
+			}
+		})
+	}
+}
