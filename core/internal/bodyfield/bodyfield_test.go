@@ -100,6 +100,7 @@ func TestLength(t *testing.T) {
 		{jsonType, `{}`, "", "items", ""},
 		{jsonType, ` [{}, {}] `, "=1", "", "2"},
 		{formType, `[{}, {}]`, "", "", "2"},
+		{jsonType, `{"jsonrpc": "2.0", "method": "sum", "id": 1}`, "", "", "1"},
 		{formType, "items=a&items[]=b&Items[7]=c&itemsize=1", "", "items", "3"},
 		{formType, "items[0][id]=a&items[0][size]=1&items[1][id]=b&x[items]=1", "", "items", "2"},
 		{multipartType, multipartOf(field("items", "a"), file("items", "b")), "", "items", "2"},

@@ -134,6 +134,9 @@ func (s *search) countValue(text []byte, i, depth int, inPlace bool) int {
 		end, count = skipArray(text, i, depth)
 	case '{':
 		end, count = skipObject(text, i, depth)
+		if depth == 0 {
+			count = 1 // where a batch is an array of calls, as in JSON-RPC, this is a single call
+		}
 	default:
 		end = skipValue(text, i, depth)
 		if first == '"' && end != malformed {
