@@ -72,6 +72,20 @@ func TestConnectionsClosedWhileIdle(t *testing.T) {
 	}
 }
 
+func TestListsGetPastConnectionsClosedWhileIdle(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	client := overTLS(t, server.Addr)
+	var wg sync.WaitGroup
+	for range 10 { // fills the pool
+		wg.Go(func() { client.Do(t.Context(), "wait", 1, 300) })
+	}
+	wg.Wait()
+	server.Do("client", "kill", "type", "normal")
+	_, err := patient(client, "test").ReadList(t.Context(), "overrides", 0)
+	must(t, err)
+}
+
 func TestConnectingIsNotHeldAgainstRedis(t *testing.T) {
 	t.Parallel()
 	const timeout = time.Second

@@ -37,13 +37,13 @@ func (s *Store) listKey(name string) string { return s.prefix + tags[0] + "}:lis
 // EditLists implements [store.Lists].
 func (s *Store) EditLists(ctx context.Context, edits []store.ListEdit) error {
 	for some := range slices.Chunk(edits, editsPerCall) {
-		keys, args := make([]string, len(some)), []any{"edit"}
+		keys, args := make([]string, len(some)), []any(nil)
 		for i, edit := range some {
 			keys[i] = s.listKey(edit.List)
 			milliseconds := int64((edit.TTL + time.Millisecond - 1) / time.Millisecond)
 			args = append(args, edit.ID, edit.Value, milliseconds, edit.Capacity, edit.Evict)
 		}
-		reply, err := s.runListsScript(ctx, keys, args)
+		reply, err := s.runListsScript(ctx, "edit", keys, args)
 		if err != nil {
 			return err
 		}
@@ -56,7 +56,7 @@ func (s *Store) EditLists(ctx context.Context, edits []store.ListEdit) error {
 
 // ReadList implements [store.Lists].
 func (s *Store) ReadList(ctx context.Context, name string, known int64) (store.List, error) {
-	reply, err := s.runListsScript(ctx, []string{s.listKey(name)}, []any{"read", known})
+	reply, err := s.runListsScript(ctx, "read", []string{s.listKey(name)}, []any{known})
 	if err != nil {
 		return store.List{}, err
 	}
@@ -82,11 +82,11 @@ func (s *Store) ReadList(ctx context.Context, name string, known int64) (store.L
 
 // runListsScript waits on a goroutine of its own, because go-redis by default
 // ignores a context that ends while it reads the reply.
-func (s *Store) runListsScript(ctx context.Context, keys []string, args []any) ([]string, error) {
+func (s *Store) runListsScript(ctx context.Context, verb string, keys []string, args []any) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, max(s.timeout, listTimeout))
 	defer cancel()
 	done := make(chan *redis.Cmd, 1)
-	go func() { done <- listsScript.Run(ctx, s.client, keys, args...) }()
+	go func() { done <- s.sendListsScript(ctx, verb, keys, args) }()
 	select {
 	case cmd := <-done:
 		reply, err := cmd.StringSlice()
@@ -96,5 +96,18 @@ func (s *Store) runListsScript(ctx context.Context, keys []string, args []any) (
 		return reply, nil
 	case <-ctx.Done():
 		return nil, fmt.Errorf("redisstore: %w", ctx.Err())
+	}
+}
+
+// sendListsScript tries again if a connection turns out to be broken. The client
+// does so only a few times, and a server may have closed its whole pool.
+func (s *Store) sendListsScript(ctx context.Context, verb string, keys []string, args []any) *redis.Cmd {
+	for {
+		first := &payload{text: []byte(verb)}
+		cmd := listsScript.Run(ctx, s.client, keys, slices.Concat([]any{first}, args)...)
+		broken := isUnreachable(cmd.Err()) && !timedOut(cmd.Err()) && first.onWire.Load()
+		if !broken || ctx.Err() != nil {
+			return cmd
+		}
 	}
 }

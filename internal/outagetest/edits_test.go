@@ -58,10 +58,7 @@ func TestKeyEditAfterAFlushKeepsTheCount(t *testing.T) {
 		expect(t, "use", old.used("quota", "ann"), 10)
 		f.Do("flushall")
 		expect(t, "restored use", old.used("quota", "ann"), 10)
-		redistest.Eventually(t, "the policies' names are back", func() bool {
-			exists, _ := f.Do("exists", "penstock:v1:test:{mi}:list:policies").Bool()
-			return exists
-		})
+		f.awaitNames()
 		edited := f.start(f.URL(), policy("quota", 10, monthly, "key = trim(user)"))
 		expect(t, "use under the edited key", edited.used("quota", "ann"), 10)
 	})
@@ -105,4 +102,27 @@ func TestTwoVersionsAdmitNoMoreThanTheLooser(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRenamingAfterAnEmptyRestartKeepsTheCount(t *testing.T) {
+	onEachClock(t, func(t *testing.T, f *fleet) {
+		old := f.start(f.URL(), policy("quota", 100, monthly, "key = user"))
+		old.admit("ann", 20)
+		expect(t, "use", old.used("quota", "ann"), 20)
+		f.Kill()
+		old.admit("ann", 5)
+		f.Restart()
+		must(t, old.store.Drain(t.Context()))
+		f.awaitNames()
+		renamed := f.start(f.URL(), policy("plan", 100, monthly, "key = trim(user)", `previously = "quota"`))
+		expect(t, "use under the new name", renamed.used("plan", "ann"), 25)
+	})
+}
+
+// awaitNames waits until Redis has the names under which policies are counted.
+func (f *fleet) awaitNames() {
+	redistest.Eventually(f.t, "the policies' names are back", func() bool {
+		exists, _ := f.Do("exists", "penstock:v1:test:{mi}:list:policies").Bool()
+		return exists
+	})
 }

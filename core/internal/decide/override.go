@@ -42,19 +42,32 @@ func (d *Decider) followOverrides() {
 	d.overrides.fleet, d.overrides.starting = override.NewFleet(lists), starting.Done()
 	go func() {
 		defer started()
-		pollOverrides(weak.Make(d))
+		failed := d.syncOverrides(context.Background()) != nil
+		pollLater(weak.Make(d), failed)
 	}()
 }
 
-// pollOverrides goes by the system's clock, since other instances do not wait for a manual one.
+// pollLater goes by the system's clock, since other instances do not wait for a manual one.
 // Its timer does not keep an engine alive that was dropped without Close.
-func pollOverrides(decider weak.Pointer[Decider]) {
-	d := decider.Value()
-	if d == nil || d.closed.Load() {
-		return
+func pollLater(decider weak.Pointer[Decider], failed bool) {
+	time.AfterFunc(overridePoll, func() {
+		if d := decider.Value(); d != nil && !d.closed.Load() {
+			pollLater(decider, d.poll(failed) != nil)
+		}
+	})
+}
+
+// poll reads the overrides, and keeps the policies' names in the store while there is no
+// traffic. After an error the copies stay in force; decisions meet the same failure, and log it.
+func (d *Decider) poll(failedBefore bool) error {
+	ctx := context.Background()
+	if err := d.syncOverrides(ctx); err != nil {
+		return err
 	}
-	_ = d.syncOverrides(context.Background()) // the copy stays in force; decisions meet the same failure, and log it
-	time.AfterFunc(overridePoll, func() { pollOverrides(decider) })
+	if failedBefore {
+		d.Names.AfterLoss() // a store that is just back may be empty
+	}
+	return d.Names.BeforeStoreCall(ctx)
 }
 
 func (d *Decider) syncOverrides(ctx context.Context) error {

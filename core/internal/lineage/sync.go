@@ -16,7 +16,7 @@ const (
 	// A record is kept for this long after the last instance that used it has stopped.
 	recordLifetime = 400 * 24 * time.Hour
 	renewAfter     = 24 * time.Hour
-	// syncPause is how soon, under traffic, the records are put back if the store has lost only them.
+	// syncPause is how soon the records are put back if the store has lost only them.
 	syncPause = 2 * time.Second
 	// patience is how long after the start of a sync requests still wait for it.
 	patience = 100 * time.Millisecond
@@ -66,7 +66,7 @@ func (current *run) confirms(ctx context.Context) bool {
 	return false
 }
 
-// AfterLoss is told that the store had lost a count. It may have lost the records too,
+// AfterLoss is told that the store has lost a count, or is just back. It may have lost the records,
 // and an instance that starts without them would count under other names.
 func (r *Registry) AfterLoss() {
 	if r.lists != nil {
