@@ -81,7 +81,7 @@ func checkHistories(t *testing.T, freshStore func() core.Option) {
 	}
 }
 
-// stacked has two policies that give their cost back when a request ends with 200.
+// stacked has two policies that give their cost back when a request ends.
 func stacked(algorithm func(limit int64) core.Algorithm) core.Config {
 	cost := core.Number(core.Header("Cost"), core.Int(1))
 	policies := []core.Policy{
@@ -90,7 +90,7 @@ func stacked(algorithm func(limit int64) core.Algorithm) core.Config {
 	}
 	for i, policy := range policies {
 		if _, isConcurrency := policy.Algorithm.(core.Concurrency); !isConcurrency {
-			policies[i].CountStatus = []string{"401"}
+			policies[i].Estimate, policies[i].Cost = cost, core.Expr{}
 		}
 	}
 	return core.Config{Policies: policies, Global: []string{"shared", "user"}}
@@ -157,9 +157,12 @@ func record(engine *core.Engine, seed uint64, giveBack bool) []porcupine.Operati
 // begin sends a request whose handler runs until finish is called. It returns nil for a refusal.
 func begin(middleware func(http.Handler) http.Handler, op operation) (finish func() bool) {
 	entered, leave, ended := make(chan struct{}), make(chan struct{}), make(chan struct{})
-	handler := middleware(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+	handler := middleware(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		close(entered)
 		<-leave
+		for _, policy := range []string{"shared", "user"} {
+			_ = httplimit.From(r).Settle(policy, 0) // concurrency has no estimate, and releases its permits anyway
+		}
 	}))
 	request := httptest.NewRequest(http.MethodGet, "/", nil)
 	request.Header.Set("User", fmt.Sprint("user", op.user))
