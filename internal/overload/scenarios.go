@@ -57,15 +57,10 @@ func loaded(workers int, load float64) Conditions {
 }
 
 // withSpell changes the conditions for the middle third of a scenario.
-func withSpell(usual Conditions, change func(*Conditions)) func(time.Duration) Conditions {
+func withSpell(usual Conditions, change func(*Conditions)) timeline {
 	spell := usual
 	change(&spell)
-	return func(now time.Duration) Conditions {
-		if now >= length/3 && now < 2*length/3 {
-			return spell
-		}
-		return usual
-	}
+	return during(length/3, 2*length/3, usual, spell)
 }
 
 func exponential(random *rand.Rand) float64 { return random.ExpFloat64() }

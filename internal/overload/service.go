@@ -7,7 +7,6 @@
 package overload
 
 import (
-	"container/heap"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -124,10 +123,10 @@ func (s *simulation) arrive(now time.Duration, c Conditions, random *rand.Rand) 
 	case r.release == nil:
 	case kind < c.Streams:
 		r.ends = now + streamLength
-		heap.Push(&s.running, r)
+		s.running.push(r)
 	case kind < c.Streams+c.Errors:
 		r.ends = now + c.Work/100
-		heap.Push(&s.running, r)
+		s.running.push(r)
 	default:
 		s.queue = append(s.queue, r)
 		s.startWork(now)
@@ -136,7 +135,7 @@ func (s *simulation) arrive(now time.Duration, c Conditions, random *rand.Rand) 
 
 func (s *simulation) finishUntil(now time.Duration) {
 	for len(s.running) > 0 && s.running[0].ends <= now {
-		r, _ := heap.Pop(&s.running).(request)
+		r := s.running.pop()
 		r.release(r.ends)
 		if r.isWorked {
 			s.busy--
@@ -160,24 +159,34 @@ func (s *simulation) startWork(now time.Duration) {
 		}
 		r.ends, r.isWorked = now+scale(c.Work, r.size), true
 		s.busy++
-		heap.Push(&s.running, r)
+		s.running.push(r)
 	}
 }
 
-// byEnd is a heap of requests.
+// byEnd is a heap of requests. With container/heap, which allocates for each, a simulation takes far longer.
 type byEnd []request
 
-func (h *byEnd) Len() int           { return len(*h) }
-func (h *byEnd) Less(i, j int) bool { return (*h)[i].ends < (*h)[j].ends }
-func (h *byEnd) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
-
-func (h *byEnd) Push(x any) {
-	r, _ := x.(request)
-	*h = append(*h, r)
+func (h *byEnd) push(r request) {
+	all := append(*h, r)
+	for i := len(all) - 1; i > 0 && all[i].ends < all[(i-1)/2].ends; i = (i - 1) / 2 {
+		all[i], all[(i-1)/2] = all[(i-1)/2], all[i]
+	}
+	*h = all
 }
 
-func (h *byEnd) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
+func (h *byEnd) pop() request {
+	all := *h
+	first, last := all[0], len(all)-1
+	all[0] = all[last]
+	for i, child := 0, 1; child < last; i, child = child, 2*child+1 {
+		if child+1 < last && all[child+1].ends < all[child].ends {
+			child++
+		}
+		if all[i].ends <= all[child].ends {
+			break
+		}
+		all[i], all[child] = all[child], all[i]
+	}
+	*h = all[:last]
+	return first
 }

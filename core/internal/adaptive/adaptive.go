@@ -9,9 +9,9 @@
 // has become slower, and only an experiment tells which. So the rule probes: it
 // cuts the limit to below the knee for a moment, and measures the baseline there.
 //
-// steer.go moves the limit between probes, probe.go has the probes, and rounds.go
-// leaves streams aside. Nothing here reads a clock or takes a lock. Instants and
-// durations are nanoseconds.
+// steer.go moves the limit between probes, probe.go has the probes, pile.go notices
+// a sudden overload, and rounds.go leaves streams aside. Nothing here reads a clock
+// or takes a lock. Instants and durations are nanoseconds.
 package adaptive
 
 import (
@@ -30,6 +30,8 @@ const (
 	historyAnswers = 1000
 	// warmUp is how many paces go by after a change of the limit before answers show its effect.
 	warmUp = 0.7
+	// slowRise is the latency, in baselines, from which a service counts as slow.
+	slowRise = 2.5
 	// ScoutPause is the least time without answers after which one more request is let in.
 	ScoutPause = int64(250 * time.Millisecond)
 )
@@ -63,6 +65,8 @@ type State struct {
 	history sample
 	// thrashes says that the service's throughput has been seen to fall when it is crowded.
 	thrashes bool
+	// pressure is the share of the latest requests that were turned away, outside probes.
+	pressure float64
 
 	// The limit was set at changedAt. Answers count from warmAt, which is 0 until it is known.
 	changedAt, warmAt int64
@@ -71,6 +75,9 @@ type State struct {
 	recentFrom     int64
 	// backlog is the fewest permits that have been at work during the window.
 	backlog float64
+	// glance is a window of about one latency, however few answers that brings. It began at glanceFrom.
+	glance     window
+	glanceFrom int64
 
 	probe probe
 }
@@ -107,6 +114,7 @@ func (Rule) Grant(s *State, permits, now int64) Ticket {
 // TurnAway notes that a request found no permit.
 func (r Rule) TurnAway(s *State, now int64) {
 	s.recent.turnedAway++
+	s.glance.turnedAway++
 	// If streams have taken every permit, no answer will come to show that the service is well.
 	if s.limit > 0 && float64(now-s.heardAt) > max(4*s.pace(), float64(ScoutPause)) {
 		s.heardAt = now
@@ -128,6 +136,7 @@ func (r Rule) Release(s *State, ticket Ticket, permits, now int64, failed bool) 
 	s.rounds.answer(int64(latency), now)
 	s.probe.drain.answer(s.working(), now)
 	s.observe(ticket, latency, now)
+	r.watchForPile(s, ticket, latency, now)
 
 	windowIsFull := s.recent.answers >= windowAnswers && float64(now-s.recentFrom) >= s.baseline.latency()
 	if windowIsFull && s.baseline.answers >= leastBaseline {
@@ -163,21 +172,22 @@ func (s *State) observe(ticket Ticket, latency float64, now int64) {
 // closeWindow judges the recent answers.
 func (r Rule) closeWindow(s *State, now int64) {
 	const (
-		steadyWindows = 20
-		ordinaryRise  = 2.5
+		steadyWindows   = 20
+		pressureWindows = 8
 	)
 	w := window{sample: s.recent, span: float64(now - s.recentFrom), backlog: s.backlog}
 	s.recent, s.recentFrom, s.backlog = sample{}, now, s.working()
 	s.steady = s.steady.atMost(max(steadyWindows*w.answers, 200*s.spread())).plus(w.sample)
-	if s.rise(w.sample) < ordinaryRise {
+	if s.rise(w.sample) < slowRise {
 		s.history = s.history.atMost(historyAnswers).plus(w.inUnitsOf(s.steady.latency()))
 	}
 	s.probe.answersSince += w.answers
 	if s.probe.running {
 		r.judgeProbe(s, now)
-	} else {
-		r.steer(s, w, now)
+		return
 	}
+	s.pressure += (w.turnedAway/(w.turnedAway+w.answers) - s.pressure) / pressureWindows
+	r.steer(s, w, now)
 }
 
 // window is the answers of a short stretch of time.
@@ -193,6 +203,7 @@ func (r Rule) set(s *State, limit float64, now int64) {
 	s.limit = min(max(limit, 1), float64(r.Max))
 	s.changedAt, s.warmAt, s.firstUntil = now, 0, 0
 	s.steady, s.recent, s.backlog = sample{}, sample{}, 0
+	s.glance, s.glanceFrom = window{}, now
 }
 
 // working is the permits that are out, but for those of streams.
@@ -201,9 +212,9 @@ func (s *State) working() float64 { return float64(s.out) - s.rounds.streams() }
 // spread is the variance of latencies over their squared mean. A mean of n
 // answers is uncertain by the square root of spread/n.
 func (s *State) spread() float64 {
-	least := 0.3 // a queue evens latencies out, but makes each depend on the last
+	least := 0.2 // a queue evens latencies out, but makes each depend on the last
 	if s.history.answers < historyAnswers/2 {
-		least = 1 // the rare slow requests may not have shown yet
+		least = 0.85 // the rare slow requests may not have shown yet
 	}
 	return min(max(s.history.spread(), least), 10)
 }
@@ -229,7 +240,9 @@ func (s *State) rise(m sample) float64 {
 func (s *State) limitFor(throughput float64) float64 {
 	knee := throughput * s.baseline.latency()
 	if s.thrashes {
-		return 1.08*knee + 0.4*math.Sqrt(knee)
+		return 1.07*knee + 0.4*math.Sqrt(knee)
 	}
-	return 1.2*knee + 0.9*math.Sqrt(knee)
+	margin := 0.2*knee + math.Sqrt(knee)
+	// Under pressure a permit that comes back is taken at once, so the gaps are shorter.
+	return knee + margin*(1-min(0.4*s.pressure, 0.2))
 }

@@ -53,6 +53,46 @@ func TestNoScenarioLosesATenth(t *testing.T) {
 	}
 }
 
+func TestNoKindOfGeneratedScenarioLosesATenth(t *testing.T) {
+	const scenarios, mostWorkers = 6, 60 // larger services lose less, and take longer to simulate
+	for _, kind := range overload.Kinds {
+		t.Run(kind.Name, func(t *testing.T) {
+			var losses float64
+			for seed, played := uint64(0), 0; played < scenarios; seed++ {
+				s := kind.Generate(seed)
+				if s.At(0).Workers > mostWorkers {
+					continue
+				}
+				inTime := s.InTime(seed, &limiter{t: t, rule: adaptive.Rule{Min: 1, Max: 2000}})
+				losses += overload.Loss(inTime, s.Possible(seed))
+				played++
+			}
+			if mean := losses / scenarios; mean > 10 {
+				t.Errorf("lost %.1f%%", mean)
+			}
+		})
+	}
+}
+
+// The service all but stops answering, and would take minutes to fill one window.
+func TestASmallServiceThatThrashesIsRelievedAtOnce(t *testing.T) {
+	s := overload.Steady("", 7, 0.5)
+	calm, flood := s.At(0), s.At(0)
+	flood.Rate, flood.Thrashing = 4.5*calm.Rate, 1.3
+	s.At = func(now time.Duration) overload.Conditions {
+		if now < s.Length/6 {
+			return calm
+		}
+		return flood
+	}
+	for seed := range uint64(10) {
+		inTime := s.InTime(seed, &limiter{t: t, rule: adaptive.Rule{Min: 1, Max: 2000}})
+		if loss := overload.Loss(inTime, s.Possible(seed)); loss > 40 {
+			t.Errorf("seed %d: lost %.1f%%", seed, loss)
+		}
+	}
+}
+
 func TestTheLimitKeepsWithinItsBounds(t *testing.T) {
 	for _, c := range []struct {
 		rule adaptive.Rule

@@ -8,8 +8,8 @@ import (
 // A cut brings the limit down to this part of the knee. A shallow one costs few answers,
 // and a deep one gives a clearer result, which is worth more once the baseline is in doubt.
 const (
-	shallowCut = 0.8
-	deepCut    = 0.6
+	shallowCut = 0.87
+	deepCut    = 0.63
 )
 
 // occasion is why a probe is made.
@@ -44,7 +44,7 @@ type probe struct {
 
 // probeIsDue spaces routine probes so that they cost a service under 1% of its answers.
 func (s *State) probeIsDue() bool {
-	answers := 2500 * s.spread()
+	answers := 2800 * s.spread()
 	inHundredPaces := 100 * s.pace() * s.steady.throughput()
 	pause := max(answers, inHundredPaces)
 	if !s.probe.mayConfirm {
@@ -70,13 +70,21 @@ func (r Rule) startProbe(s *State, m sample, why occasion, now int64) {
 }
 
 func (r Rule) cut(s *State, m sample, depth float64, now int64) {
+	const handful = 7
 	s.probe.last, s.probe.depth = m, depth
 	crowd := m.crowd()
+	if !m.pressed() {
+		// The answers are of the smaller crowd from before the service slowed.
+		crowd = max(crowd, min(s.working(), 2*handful))
+	}
 	knee := min(s.probe.best*s.baseline.latency(), crowd)
 	// If it is the work that has slowed, the knee is far too low. A handful of permits still brings answers in.
-	least := max(crowd/8, min(crowd/2, 6))
+	least := max(crowd/8, min(0.7*crowd, handful))
+	if s.baseline.answers < windowAnswers {
+		least = max(crowd/8, min(crowd/2, 4)) // nothing is known of the service yet, and it may be tiny
+	}
 	if m.pressed() {
-		least = max(least, crowd/2) // the limit has kept the queue short, so there is no hurry
+		least = max(least, 0.55*crowd) // the limit has kept the queue short, so there is no hurry
 	}
 	r.set(s, min(math.Round(max(depth*knee, least)), math.Round(crowd)-1), now)
 }
@@ -91,24 +99,30 @@ func (r Rule) judgeProbe(s *State, now int64) {
 	// Below the knee, a service keeps the cut's depth of its throughput. Above it, it keeps all.
 	keptThroughput := math.Sqrt(p.depth)
 
-	enough := m.answers > 50*spread || (paces > 8 && m.answers > 30)
+	enough := m.answers > 36*spread || (paces > 9 && m.answers > windowAnswers)
 	plain := m.answers >= 30*spread && math.Abs(math.Log(kept/keptThroughput)) >= 2*noise
 	if paces < 1.5 || (!enough && !plain) {
 		return
 	}
 	p.best = max(p.best, m.throughput()/(1+noise))
 	if !p.mayConfirm {
-		kept *= 1 + noise // a cut too many costs less than a baseline with a queue in it
+		kept *= 1 + 0.7*noise // a cut too many costs less than a baseline with a queue in it
 	}
 	difference := math.Abs(math.Log(m.typical() / s.baseline.typical()))
-	agrees := difference < 0.1+2*math.Sqrt(1/m.answers+1/s.baseline.answers)
+	agrees := difference < 0.1+2.5*math.Sqrt(1/m.answers+1/s.baseline.answers)
 	p.mayConfirm = p.mayConfirm && agrees && kept < keptThroughput+2*noise
+	if difference < 0.15 && s.baseline.answers >= 2*windowAnswers && p.first.typical() > 1.5*m.typical() {
+		p.mayConfirm = true // latency has come all the way back to the baseline, so the queue is gone
+	}
 
-	hadQueue := kept > keptThroughput && m.typical() < 0.85*p.last.typical()
+	quicker := m.typical() < 0.85*p.last.typical()
+	hadQueue := quicker && kept > keptThroughput
 	mayCut := m.turnedAway > 0 && s.limit > max(float64(r.Min)-s.rounds.streams(), 1)
 	// A small service may have queued even its first requests. Then there is nothing yet to compare with.
 	guessed := s.baseline.answers < windowAnswers && p.depth == shallowCut && s.limit < 2*firstGrants
-	if (hadQueue || guessed) && mayCut && !p.mayConfirm {
+	// When capacity has just shrunk, the throughput before the cut is partly the old one, and kept comes out too low.
+	shrunk := p.first.pressed() && p.depth == shallowCut && quicker && m.typical() > 1.6*s.baseline.typical()
+	if (hadQueue || guessed || shrunk) && mayCut && !p.mayConfirm {
 		r.cut(s, m, deepCut, now)
 	} else {
 		r.endProbe(s, now)
@@ -126,7 +140,7 @@ func (r Rule) endProbe(s *State, now int64) {
 	limit := s.limitFor(s.capacity)
 	if p.first.typical() < 1.25*m.typical() && !s.thrashes {
 		// The cut made nothing quicker, so there was no queue, and the service may well do more.
-		limit = max(limit, min(p.limit, 2*max(s.capacity*s.baseline.latency(), p.working)))
+		limit = max(limit, min(p.limit, 1.6*max(s.capacity*s.baseline.latency(), p.working)))
 	}
 	r.set(s, limit, now)
 }

@@ -9,9 +9,7 @@ import "math"
 func (r Rule) steer(s *State, w window, now int64) {
 	switch {
 	case s.pilesUp(w):
-		// The answers are of requests from before the pile, so their count is the better measure.
-		w.crowds = w.answers / w.span * w.latencies
-		r.relieve(s, w.sample, now)
+		r.relievePile(s, w, now)
 	case s.isSlow(s.steady):
 		r.relieve(s, s.steady, now)
 	case s.isSlow(w.sample):
@@ -23,16 +21,7 @@ func (r Rule) steer(s *State, w window, now int64) {
 	}
 }
 
-// pilesUp reports whether requests are coming in far faster than they are answered.
-// That shows sooner than the latency which it will cause.
-func (s *State) pilesUp(w window) bool {
-	const growth, backlogRise, leastRise = 1.3, 3, 1.4
-	timeToClear := w.backlog * w.span / w.answers
-	return w.turnedAway == 0 && s.working() > growth*w.backlog && s.rise(w.sample) > leastRise &&
-		timeToClear > backlogRise*s.baseline.latency()*max(s.spread(), 1)
-}
-
-// isSlow reports whether a sample's requests took over twice the baseline, and were too many for its throughput.
+// isSlow reports whether a sample's requests took far over the baseline, and were too many for its throughput.
 func (s *State) isSlow(m sample) bool {
 	spread := min(s.spread(), 1.5) // the geometric mean varies no more than this
 	if s.steady.pressed() {
@@ -41,7 +30,7 @@ func (s *State) isSlow(m sample) bool {
 	noise := math.Sqrt(spread/m.answers + spread/s.baseline.answers)
 	// The last answers of a burst are its slowest, and come when the crowd has gone.
 	crowd := min(m.crowd(), s.working())
-	return s.rise(m) > 2*(1+2*noise) && crowd > max(s.limitFor(m.throughput()), 2)
+	return s.rise(m) > slowRise*(1+2.4*noise) && crowd > max(s.limitFor(m.throughput()), 2)
 }
 
 // relieve acts on a sample that shows the service to be slow.
@@ -65,9 +54,11 @@ func (s *State) settled(now int64) bool {
 func (s *State) isBetterBaseline(now int64) bool {
 	m, baseline := s.steady, s.baseline
 	noise := math.Hypot(s.noise(m), s.noise(baseline))
-	quicker := m.answers > 2*windowAnswers && m.latency()*(1.1+2*noise) < baseline.latency()
+	quicker := m.answers > 2*windowAnswers && m.latency()*(1.1+2.2*noise) < baseline.latency()
 	surer := baseline.answers < 100*s.spread() && m.answers > 2*baseline.answers && s.rise(m) < 1+3*noise
-	return s.settled(now) && (quicker || (surer && m.turnedAway == 0))
+	// A full limit may hide a short queue, but that would have raised the typical latency.
+	unqueued := m.turnedAway == 0 || m.typical() < 1.15*baseline.typical()
+	return s.settled(now) && (quicker || (surer && unqueued))
 }
 
 // fit brings a limit that turns requests away to where the steady answers say that it belongs.
@@ -76,27 +67,27 @@ func (r Rule) fit(s *State, now int64) {
 	m := s.steady
 	limit := float64(r.Limit(s)) - s.rounds.streams()
 	// This is with every permit in use. Answers that beat the baseline are luck, and promise no more.
-	throughput := limit / max(m.latency(), s.baseline.latency())
+	throughput := limit / (s.baseline.latency() * max(s.rise(m), 1))
 	want := s.limitFor(throughput)
 	if !m.pressed() {
 		// The few that are turned away came in bursts, which a short queue can take.
-		want = max(want, 1.6*m.throughput()*s.baseline.latency())
+		want = max(want, 1.8*m.throughput()*s.baseline.latency())
 	}
 	doubt := s.doubt(limit)
 
 	// Answers far below the baseline mean quicker work, which is no reason for more of it at once.
-	quicker := s.rise(m) < 0.6
+	quicker := s.rise(m) < 0.65
 	mayGrow := r.Limit(s) < r.Max && !quicker && float64(now-s.warmAt) > s.pace()
 	if mayGrow && want > max(limit*doubt, s.limit) {
 		step := max(1.3*limit, s.limitFor(limit/s.baseline.latency()))
 		r.set(s, min(want, step), now)
 		return
 	}
-	if !s.settled(now) || !m.pressed() || m.answers < 50*s.spread() {
+	if !s.settled(now) || !m.pressed() || m.answers < 45*s.spread() {
 		return
 	}
 	switch {
-	case math.Abs(math.Log(m.throughput()/s.capacity)) > 0.3+2*s.noise(m):
+	case math.Abs(math.Log(m.throughput()/s.capacity)) > 0.4+2*s.noise(m):
 		r.startProbe(s, m, forChange, now)
 	case s.probeIsDue():
 		r.startProbe(s, m, forRoutine, now)
@@ -108,37 +99,9 @@ func (r Rule) fit(s *State, now int64) {
 // doubt is the factor by which a limit must seem wrong before it is moved. One
 // that gets the known capacity out of the service is given more credit.
 func (s *State) doubt(limit float64) float64 {
-	standardErrors := 1.2
+	standardErrors := 1.3
 	if limit > 1.1*s.capacity*s.baseline.latency() && s.steady.throughput() < 1.6*s.capacity {
 		standardErrors = 3
 	}
-	return 1.03 + standardErrors*s.noise(s.steady)
-}
-
-// drain counts the answers while a crowded service works off the first half of
-// its backlog. That is its throughput when it is crowded.
-type drain struct {
-	open           bool
-	from, until    int64
-	floor, answers float64
-}
-
-func (d *drain) answer(working float64, now int64) {
-	if d.open {
-		d.answers++
-		d.until, d.open = now, working > d.floor
-	}
-}
-
-// lookForThrashing compares the steady throughput with that of the last drain, once.
-func (s *State) lookForThrashing() {
-	d, m := &s.probe.drain, s.steady
-	if d.answers < windowAnswers || m.answers < 100*s.spread() || 1.5*m.crowd() >= d.floor {
-		return
-	}
-	crowded := d.answers / float64(d.until-d.from)
-	s.thrashes = s.thrashes || m.throughput() > crowded*(1.15+2*math.Sqrt(max(s.spread(), 1)/d.answers))
-	if m.answers > 150*s.spread() {
-		*d = drain{}
-	}
+	return 1.02 + standardErrors*s.noise(s.steady)
 }
