@@ -57,6 +57,10 @@ type State struct {
 	heardAt int64
 
 	baseline sample
+	// suspect says that the last probe raised the baseline by much. It may have left a queue standing.
+	suspect bool
+	// quickRun is how many answers in a row have been far quicker than the baseline.
+	quickRun int64
 	// grants counts the first requests, of which the last was granted at firstUntil.
 	grants, firstUntil int64
 	// capacity is the throughput that the last probe found. It is 0 if the baseline has not come from a probe.
@@ -130,7 +134,7 @@ func (r Rule) Release(s *State, ticket Ticket, permits, now int64, failed bool) 
 	}
 	s.heardAt = now
 	latency := float64(max(now-ticket.At, 1))
-	if failed && (s.baseline.answers == 0 || latency < s.baseline.latency()) {
+	if s.isQuickError(latency, failed) {
 		return // a quick error says nothing of how long the work takes
 	}
 	s.rounds.answer(int64(latency), now)
@@ -142,6 +146,21 @@ func (r Rule) Release(s *State, ticket Ticket, permits, now int64, failed bool) 
 	if windowIsFull && s.baseline.answers >= leastBaseline {
 		r.closeWindow(s, now)
 	}
+}
+
+// isQuickError also takes an answer for one if it is far quicker than usual, since not every
+// caller tells of errors. A long run of such answers means that the work has become quicker.
+func (s *State) isQuickError(latency float64, failed bool) bool {
+	const farQuicker, longRun = 30, 50
+	if failed {
+		return s.baseline.answers == 0 || latency < s.baseline.latency()
+	}
+	if s.baseline.answers < leastBaseline || farQuicker*latency >= s.baseline.typical() {
+		s.quickRun = 0
+		return false
+	}
+	s.quickRun++
+	return s.quickRun < longRun
 }
 
 // observe adds an answer to the samples that it belongs in.

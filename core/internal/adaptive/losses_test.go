@@ -13,12 +13,12 @@ import (
 var measure = flag.Bool("measure", false, "run the measurements")
 
 // TestGeneratedLosses prints a table in docs/performance.md. Its seeds are kept apart
-// from those that the rule's constants were chosen on, which are below 100 or from 1,000.
+// from those that the rule's constants were chosen on, which are below 400 or from 1,000.
 func TestGeneratedLosses(t *testing.T) {
 	if !*measure {
 		t.Skip("pass -measure to run this")
 	}
-	const firstSeed, scenarios = 200, 25
+	const firstSeed, scenarios = 400, 20
 	fmt.Print("| Kind | Mean | Worst | Over 10% |\n|---|--:|--:|--:|\n")
 	for _, kind := range overload.Kinds {
 		var losses []float64

@@ -12,6 +12,9 @@ const (
 	deepCut    = 0.63
 )
 
+// muchSlower is the factor by which a probe must exceed the old baseline for its result to be doubted.
+const muchSlower = 1.6
+
 // occasion is why a probe is made.
 type occasion uint8
 
@@ -26,6 +29,7 @@ const (
 // shows that the service has no queue left. The latency there is the baseline.
 type probe struct {
 	running bool
+	why     occasion
 	// first and last are the answers before the first cut, and before the latest.
 	first, last sample
 	// limit and working are as they were before the first cut.
@@ -63,8 +67,8 @@ func (r Rule) startProbe(s *State, m sample, why occasion, now int64) {
 		depth = deepCut
 	}
 	s.probe = probe{
-		running: true, first: m, limit: cmp.Or(s.limit, float64(r.Max)), working: s.working(), best: m.throughput(),
-		mayConfirm: s.capacity > 0 && why != forChange, drain: s.probe.drain, backoff: backoff,
+		running: true, why: why, first: m, limit: cmp.Or(s.limit, float64(r.Max)), working: s.working(), best: m.throughput(),
+		mayConfirm: s.capacity > 0 && why != forChange && !s.suspect, drain: s.probe.drain, backoff: backoff,
 	}
 	r.cut(s, m, depth, now)
 }
@@ -101,7 +105,8 @@ func (r Rule) judgeProbe(s *State, now int64) {
 
 	enough := m.answers > 36*spread || (paces > 9 && m.answers > windowAnswers)
 	plain := m.answers >= 30*spread && math.Abs(math.Log(kept/keptThroughput)) >= 2*noise
-	if paces < 1.5 || (!enough && !plain) {
+	leastPaces := min(max(spread, 1.5), 4) // rare slow requests take long to show in their true share
+	if paces < leastPaces || (!enough && !plain) {
 		return
 	}
 	p.best = max(p.best, m.throughput()/(1+noise))
@@ -111,17 +116,17 @@ func (r Rule) judgeProbe(s *State, now int64) {
 	difference := math.Abs(math.Log(m.typical() / s.baseline.typical()))
 	agrees := difference < 0.1+2.5*math.Sqrt(1/m.answers+1/s.baseline.answers)
 	p.mayConfirm = p.mayConfirm && agrees && kept < keptThroughput+2*noise
-	if difference < 0.15 && s.baseline.answers >= 2*windowAnswers && p.first.typical() > 1.5*m.typical() {
+	trusted := p.why != forChange && !s.suspect && s.baseline.answers >= 2*windowAnswers
+	if trusted && difference < 0.15 && p.first.typical() > 1.5*m.typical() {
 		p.mayConfirm = true // latency has come all the way back to the baseline, so the queue is gone
 	}
 
-	quicker := m.typical() < 0.85*p.last.typical()
-	hadQueue := quicker && kept > keptThroughput
+	hadQueue := kept > keptThroughput && m.typical() < 0.85*p.last.typical()
 	mayCut := m.turnedAway > 0 && s.limit > max(float64(r.Min)-s.rounds.streams(), 1)
 	// A small service may have queued even its first requests. Then there is nothing yet to compare with.
 	guessed := s.baseline.answers < windowAnswers && p.depth == shallowCut && s.limit < 2*firstGrants
-	// When capacity has just shrunk, the throughput before the cut is partly the old one, and kept comes out too low.
-	shrunk := p.first.pressed() && p.depth == shallowCut && quicker && m.typical() > 1.6*s.baseline.typical()
+	// When capacity has just shrunk, the answers before the cut are partly of the old one, and hide the queue.
+	shrunk := p.first.pressed() && p.depth == shallowCut && m.typical() > muchSlower*s.baseline.typical()
 	if (hadQueue || guessed || shrunk) && mayCut && !p.mayConfirm {
 		r.cut(s, m, deepCut, now)
 	} else {
@@ -131,10 +136,15 @@ func (r Rule) judgeProbe(s *State, now int64) {
 
 func (r Rule) endProbe(s *State, now int64) {
 	m, p := s.steady, &s.probe
+	s.suspect = m.typical() > muchSlower*s.baseline.typical()
 	if p.mayConfirm {
 		s.baseline = s.baseline.atMost(3 * m.answers).plus(m)
 	} else {
 		s.baseline = m
+	}
+	if p.first.typical()*(1+math.Sqrt(1/m.answers+1/p.first.answers)) < 1.15*m.typical() {
+		// Plainly there was no queue before the cut either, and those answers have seen more of the slow requests.
+		s.baseline, s.thrashes = p.first.plus(m), false
 	}
 	s.capacity, p.running, p.answersSince = p.best, false, 0
 	limit := s.limitFor(s.capacity)
