@@ -70,7 +70,8 @@ func TestStoreErrorModes(t *testing.T) {
 	server.Kill() // so every engine also starts while Redis is down
 	for mode, want := range map[core.StoreErrorMode]int{core.FailLocal: 3, core.FailAllow: 10, core.FailReject: 0} {
 		policy := core.Policy{Algorithm: core.FixedWindow{Limit: 3, Window: time.Hour}, OnStoreError: mode}
-		l, admitted := limiter(t, New(server.Client(), "test"), policy), 0
+		// Each has its own namespace, or what one grants during the outage would be added to the next one's count.
+		l, admitted := limiter(t, New(server.Client(), string(mode)), policy), 0
 		for range 10 {
 			lease := l.Try(t.Context(), "ann", 1)
 			expect(t, "the store is blamed", errors.Is(lease.Err(), core.ErrStoreUnavailable), mode == core.FailReject)

@@ -92,7 +92,7 @@ func (b *Block) List(values []string) []string {
 	}
 	b.listsLeft -= size
 	list := b.lists[b.listsLeft : b.listsLeft+size]
-	for i, value := range values { // for a few values, copy's call into the runtime costs more
+	for i, value := range values { //nolint:staticcheck // for a few values, copy's call into the runtime costs more
 		list[i] = value
 	}
 	return list

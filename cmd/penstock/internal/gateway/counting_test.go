@@ -29,7 +29,7 @@ func TestAnOpenWebsocketIsNoFailedLogin(t *testing.T) {
 	g := start(t, perHour(1, "count_status = [401]"), "--upstream", service(t, echoSocket))
 	for range 3 {
 		socket, _ := g.openSocket()
-		defer socket.CloseNow()
+		defer func() { _ = socket.CloseNow() }()
 		equal(t, "the websocket echoes", g.echoes(socket), true)
 	}
 }
