@@ -13,6 +13,10 @@ import (
 // bareRequest lets one goroutine keep many requests waiting, which no adapter would.
 type bareRequest struct{ core.Request }
 
+func (bareRequest) Method() string { return "GET" }
+
+func (bareRequest) Header(string) []string { return nil }
+
 func (bareRequest) Peer() (netip.Addr, string) { return netip.Addr{}, "203.0.113.9:54321" }
 
 // BenchmarkQueue times a turn of a full queue: a request is refused, the first

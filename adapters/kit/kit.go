@@ -148,12 +148,13 @@ func (m *Mount[C, R]) Decide(x *Exchange[C], r Request) driver.Outcome {
 	} else if m.borrowing != nil && x.lent != nil && x.lent.engine == m.engine {
 		mount, x.identifier = m.borrowing(), x.lent
 	}
-	outcome := mount.Decide(&x.Exchange, r)
+	request := core.Request(r)
+	outcome := mount.Decide(&x.Exchange, request)
 	if outcome == driver.Queued {
 		outcome = wait(&x.Exchange, r)
 	}
 	if outcome != driver.Admitted {
-		return x.AnswerRPC(r, outcome)
+		return x.AnswerRPC(request, outcome)
 	}
 	return outcome
 }

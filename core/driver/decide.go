@@ -46,7 +46,8 @@ func (x *Exchange) decide(earlier *decide.Waiter) Outcome {
 	x.reply.Reset()
 	x.hold, x.decision = nil, decide.Decision{Waiter: earlier}
 	reader, decider := &x.reader, x.mount.reading.Decider
-	terms := decide.Terms{Version: reader.Version(), Client: reader, MayQueue: true, Earlier: earlier}
+	var terms decide.Terms // a literal would be built elsewhere and copied, which costs 3% of a request
+	terms.Version, terms.Client, terms.MayQueue, terms.Earlier = reader.Version(), reader, true, earlier
 	// The store has a timeout of its own. A request's context would add nothing
 	// but harm: it also ends for a client that only closes its sending half.
 	ctx := context.Background()

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/penstock-go/penstock/core/internal/request"
 	"time"
 )
 
@@ -24,15 +26,8 @@ const (
 	ConnectStream
 )
 
-// Request is what shows a caller's protocol.
-type Request interface {
-	Method() string
-	Query() string
-	Header(name string) []string
-}
-
 // ProtocolOf returns a request's protocol, and the content type to answer with if that depends on the request.
-func ProtocolOf(r Request) (protocol Protocol, contentType string) {
+func ProtocolOf(r request.Source) (protocol Protocol, contentType string) {
 	switch r.Method() {
 	case http.MethodGet:
 		if isConnectQuery(r.Query()) {
@@ -51,7 +46,7 @@ func isConnectQuery(query string) bool {
 	return slices.Contains(strings.Split(query, "&"), "connect=v1")
 }
 
-func protocolOfPost(r Request) (protocol Protocol, contentType string) {
+func protocolOfPost(r request.Source) (protocol Protocol, contentType string) {
 	if lines := r.Header("Content-Type"); len(lines) > 0 {
 		contentType, _, _ = strings.Cut(lines[0], ";")
 		contentType = strings.ToLower(strings.TrimSpace(contentType))
