@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/bytedance/sonic"
-	goccy "github.com/goccy/go-json"
 	jsoniter "github.com/json-iterator/go"
 	"github.com/tidwall/gjson"
 
@@ -71,7 +70,7 @@ func BenchmarkBody(b *testing.B) {
 		name  string
 		valid func([]byte) bool
 	}{
-		{"sonic", sonic.Valid}, {"gjson", gjson.ValidBytes}, {"jsoniter", jsoniter.Valid}, {"goccy", goccy.Valid}, {"encoding_json", json.Valid},
+		{"sonic", sonic.Valid}, {"gjson", gjson.ValidBytes}, {"jsoniter", jsoniter.Valid}, {"encoding_json", json.Valid},
 	}
 	for _, shape := range bodyShapes {
 		for _, megabytes := range []int{1, 30} {

@@ -43,7 +43,6 @@ func (t *Table) SweepAll(now int64) {
 
 // sweepDue goes round the shards, one key of each at a time. A request that meets
 // it then waits so briefly that it need not sleep, and waking can take milliseconds.
-// A few keys with bans or segments would already take longer than a lock spins.
 func (t *Table) sweepDue(now, dueBy int64) {
 	var going []*shardSweep
 	for i := range t.due {
