@@ -116,7 +116,8 @@ func (m *fleetModel) round() {
 	var mu sync.Mutex
 	granted := map[*instance]map[string]int64{}
 	for _, in := range m.instances {
-		granted[in] = map[string]int64{}
+		byKey := map[string]int64{}
+		granted[in] = byKey
 		for range callers {
 			script := make([]modelRequest, requests)
 			for i := range script {
@@ -126,7 +127,7 @@ func (m *fleetModel) round() {
 				for _, request := range script {
 					used := request.serve(in)
 					mu.Lock()
-					granted[in][request.key] += used
+					byKey[request.key] += used
 					mu.Unlock()
 				}
 			})
