@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -73,13 +74,23 @@ func (w *world) identify(c Call) core.Identity {
 	return v.identity
 }
 
+// sameBody lets the parts of a multipart form come in any order. fasthttp parses
+// such a form before any middleware runs, and writes it out again from a map.
+func sameBody(got, sent string) bool {
+	const delimiter = "--b"
+	gotParts, sentParts := strings.Split(got, delimiter), strings.Split(sent, delimiter)
+	slices.Sort(gotParts)
+	slices.Sort(sentParts)
+	return slices.Equal(gotParts, sentParts)
+}
+
 // handle is the app's handler.
 func (w *world) handle(c Call) {
 	v := w.visitOf(c)
 	if !v.ownsBody {
 		body, err := c.Body()
 		v.note(err)
-		if string(body) != v.body {
+		if !sameBody(string(body), v.body) {
 			v.note(fmt.Errorf("the body is %q, want %q", body, v.body))
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/penstock-go/penstock/core/internal/request"
-	"time"
 )
 
 // Protocol is how a caller expects to be told of an error. To an RPC client, a
