@@ -65,10 +65,10 @@ type PolicyExplanation struct {
 func (e *Engine) Explain(r Request) Explanation {
 	version := e.decider.Version()
 	reader := new(request.Reader)
-	reader.Begin(&request.Mount{Mount: plan.Mount{Identity: true}, Decider: e.decider}, version, r)
+	reader.Begin(&request.Mount{Mount: plan.Mount{Identity: true}, Decider: e.decider}, version, r, r.Method())
 	why := Explanation{Client: reader.Addr(), Disabled: version.Plan.Disabled, ExemptWhen: reader.ExemptWhen()}
 
-	bound := reader.Match()
+	reader.Match(nil)
 	why.Routes = explainRoutes(version.Plan, reader)
 
 	var charges request.Charges
@@ -77,6 +77,7 @@ func (e *Engine) Explain(r Request) Explanation {
 	if err := reader.Err(); err != nil {
 		why.FailStatus, why.FailDetail = err.Status, err.Detail
 	}
+	bound := reader.Bound()
 	hasGlobal := slices.ContainsFunc(bound.Bindings, func(b *plan.Binding) bool { return b.Route == nil })
 	why.GlobalWaived = !why.ExemptWhen && len(version.Plan.Global) > 0 && !hasGlobal
 	for _, b := range bound.Bindings {

@@ -143,9 +143,9 @@ func (c *call) status() int {
 
 func (c *call) header(name string) string {
 	c.status()
-	for field, lines := range c.Headers {
-		if strings.EqualFold(field, name) {
-			return lines[0]
+	for _, line := range c.Headers() {
+		if strings.EqualFold(line.Name, name) {
+			return line.Value
 		}
 	}
 	return ""

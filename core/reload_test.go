@@ -1,7 +1,6 @@
 package core_test
 
 import (
-	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -44,7 +43,7 @@ func TestSwitchingOffFreesWaitersAndKeepsUse(t *testing.T) {
 	cfg.Disabled = true
 	r.reload(cfg)
 	equal(t, "waiter", waiter.status(), 200)
-	equal(t, "headers", len(maps.Collect(waiter.Headers)), 0)
+	equal(t, "headers", len(waiter.Headers()), 0)
 	equal(t, "job", job.result(t), nil)
 	cfg.Disabled = false
 	r.reload(cfg)

@@ -40,6 +40,10 @@ func handler(m *mount) gin.HandlerFunc {
 	return func(c *gin.Context) {
 		x := exchanges.Enter(c, c, c.Writer, c.Request)
 		defer x.Leave()
+		if m.AdmitDirectly(&x.Exchange, x, c.Writer.Header()) {
+			c.Next()
+			return
+		}
 		outcome := m.Decide(&x.Exchange, x)
 		switch {
 		case outcome == driver.Admitted:

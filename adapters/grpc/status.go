@@ -3,8 +3,6 @@ package grpclimit
 import (
 	"context"
 	"encoding/base64"
-	"slices"
-	"strings"
 
 	rpcstatus "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc/codes"
@@ -20,11 +18,14 @@ const statusField = "Grpc-Status-Details-Bin"
 
 // copyTrailers adds the exchange's fields, apart from those that grpc-go writes itself.
 func copyTrailers(to metadata.MD, x *driver.Exchange) {
-	for name, lines := range x.Headers {
-		switch name {
+	for _, line := range x.Headers() {
+		to.Delete(line.Name)
+	}
+	for _, line := range x.Headers() {
+		switch line.Name {
 		case statusField, "Grpc-Status", "Grpc-Message", "Content-Type", "Cache-Control":
 		default:
-			to[strings.ToLower(name)] = slices.Clone(lines)
+			to.Append(line.Name, line.Value)
 		}
 	}
 }
@@ -33,11 +34,11 @@ func copyTrailers(to metadata.MD, x *driver.Exchange) {
 // the engine's own answer, so that a call is refused alike here and at a gateway.
 func refusal(x *driver.Exchange) error {
 	var refused rpcstatus.Status
-	for name, lines := range x.Headers {
-		if name != statusField {
+	for _, line := range x.Headers() {
+		if line.Name != statusField {
 			continue
 		}
-		encoded, err := base64.RawStdEncoding.DecodeString(lines[0])
+		encoded, err := base64.RawStdEncoding.DecodeString(line.Value)
 		if err == nil && proto.Unmarshal(encoded, &refused) == nil {
 			return status.ErrorProto(&refused)
 		}

@@ -13,6 +13,7 @@ package kit
 
 import (
 	"context"
+	"net/http"
 	"sync"
 
 	"github.com/penstock-go/penstock/core"
@@ -137,6 +138,11 @@ type Request interface {
 	// Watch is called if the request has to wait. It returns a context that ends
 	// when the client leaves, and a function to call when the wait is over.
 	Watch() (ctx context.Context, stop func())
+}
+
+// AdmitDirectly is that of driver.Mount: an optional call ahead of Decide, which admits a plain request in less time.
+func (m *Mount[C, R]) AdmitDirectly(x *Exchange[C], r core.Request, to http.Header) bool {
+	return m.driver.AdmitDirectly(&x.Exchange, r, to)
 }
 
 // Decide decides a request. It blocks while the request is in a queue, so the outcome is never Queued.

@@ -19,6 +19,8 @@ func From(r *http.Request) *core.Admission {
 	return httpkit.From(r)
 }
 
+type exchange = httpkit.Exchange[*http.Request]
+
 var exchanges httpkit.Exchanges[*http.Request]
 
 func handler(m *mount) func(http.Handler) http.Handler {
@@ -46,22 +48,37 @@ func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Later mounts find the exchange by the response's header, which wrapped writers share.
 	// A few have one of their own, so what must not be missed also goes into a trail.
 	var key any
-	if !l.Alone() {
-		key = w.Header()
+	header, alone := w.Header(), l.Alone()
+	if !alone {
+		key = header
 	}
 	x := exchanges.Enter(key, r, w, r)
 	defer x.Leave()
-	outcome := l.Decide(&x.Exchange, x)
-	if outcome == driver.Refused && l.Reject != nil {
-		l.reject(w, r, x.Reject())
-		return
+	direct := l.AdmitDirectly(&x.Exchange, x, header)
+	switch {
+	case direct && alone:
+		l.next.ServeHTTP(w, r)
+	case direct || l.admit(x, w, r):
+		l.serve(x, w, r)
 	}
-	if outcome != driver.Admitted {
-		x.Respond()
-		return
-	}
+}
 
-	x.SetHeaders(w.Header())
+// admit decides a request. It answers one that it does not admit.
+func (l *limited) admit(x *exchange, w http.ResponseWriter, r *http.Request) bool {
+	outcome := l.Decide(&x.Exchange, x)
+	switch {
+	case outcome == driver.Admitted:
+		x.SetHeaders(w.Header())
+	case outcome == driver.Refused && l.Reject != nil:
+		l.reject(w, r, x.Reject())
+	default:
+		x.Respond()
+	}
+	return outcome == driver.Admitted
+}
+
+// serve hands an admitted request on.
+func (l *limited) serve(x *exchange, w http.ResponseWriter, r *http.Request) {
 	onward := r
 	if l.NeedsTrail(&x.Exchange) {
 		onward = x.WithTrail()

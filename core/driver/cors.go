@@ -11,7 +11,7 @@ type ResponseViewer interface {
 
 // addCORS lets the page that sent a request read why it is turned away.
 func (x *Exchange) addCORS() {
-	cors := &x.reader.Version().Plan.CORS
+	cors := &x.version.Plan.CORS
 	if cors.Off {
 		return
 	}

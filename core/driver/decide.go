@@ -32,32 +32,32 @@ const (
 // Decide applies the mount's policies to a request, except those that an earlier
 // mount has charged it for.
 func (m *Mount) Decide(x *Exchange, r core.Request) Outcome {
-	if x.decision.Outcome == decide.Granted {
-		x.charges.Earlier = len(x.charges.All)
+	if x.isBegun {
+		return x.goOn(r)
 	}
-	x.mount = m
-	x.reader.Begin(&m.reading, m.reading.Decider.Version(), r)
+	if x.mount != nil {
+		x.leaveMount(m)
+	}
+	x.mount, x.version = m, m.reading.Decider.Version()
+	x.reader.Begin(&m.reading, x.version, r, r.Method())
 	return x.decide(nil)
 }
 
-// decide takes a request from matching to its reply, or to a queue. earlier is its waiter, if it has waited already.
-func (x *Exchange) decide(earlier *decide.Waiter) Outcome {
-	x.charges.Drop()
-	x.reply.Reset()
-	x.hold, x.decision = nil, decide.Decision{Waiter: earlier}
+// decide takes a request from matching to its reply, or to a queue. prebound is what its routes bind, or nil.
+func (x *Exchange) decide(prebound *plan.Bound) Outcome {
 	reader, decider := &x.reader, x.mount.reading.Decider
 	var terms decide.Terms // a literal would be built elsewhere and copied, which costs 3% of a request
-	terms.Version, terms.Client, terms.MayQueue, terms.Earlier = reader.Version(), reader, true, earlier
+	terms.Version, terms.Client, terms.MayQueue, terms.Earlier = x.version, reader, true, x.decision.Waiter
 	// The store has a timeout of its own. A request's context would add nothing
 	// but harm: it also ends for a client that only closes its sending half.
 	ctx := context.Background()
 
 	// Match.
-	if terms.Version.Plan.Disabled {
-		*reader.Bound() = plan.Bound{Exempt: true}
+	if x.version.Plan.Disabled {
+		reader.Exempt()
 		return x.conclude()
 	}
-	reader.Match()
+	reader.Match(prebound)
 
 	// Read. The policies that need no body are asked first, so that a caller
 	// whom they refuse cannot make the engine read one.
@@ -87,6 +87,14 @@ func (x *Exchange) decide(earlier *decide.Waiter) Outcome {
 	return x.conclude()
 }
 
+// decideAgain starts afresh at the same mount. A request that has waited keeps its waiter.
+func (x *Exchange) decideAgain() Outcome {
+	x.charges.Drop()
+	x.reply.Reset()
+	x.decision = decide.Decision{Waiter: x.decision.Waiter}
+	return x.decide(nil)
+}
+
 // Wait blocks until a Queued request is decided or ctx ends, which it should when the client leaves.
 func (x *Exchange) Wait(ctx context.Context) Outcome {
 	outcome := Queued
@@ -100,8 +108,9 @@ func (x *Exchange) Wait(ctx context.Context) Outcome {
 func (x *Exchange) WaitOnce(ctx context.Context) Outcome {
 	x.decision = x.decision.Waiter.Wait(ctx, x.charges.Current())
 	if x.decision.Outcome == decide.Outdated {
-		x.reader.Reload(x.mount.reading.Decider.Version())
-		return x.decide(x.decision.Waiter)
+		x.version = x.mount.reading.Decider.Version()
+		x.reader.Reload(x.version)
+		return x.decideAgain()
 	}
 	return x.conclude()
 }
@@ -112,21 +121,29 @@ func (x *Exchange) OnReady(f func()) { x.decision.Waiter.OnReady(f) }
 
 // conclude reports a final decision, and makes the reply to it.
 func (x *Exchange) conclude() Outcome {
+	if x.decision.Outcome != decide.Granted {
+		return x.turnAway()
+	}
+	if x.mount.watched.Load() {
+		x.report()
+	}
+	x.reply.AddQuota(x.version.Plan.Headers, x.charges.All, x.mount.reading.Decider.Clock)
+	if x.mayNeedAdmission() {
+		x.admit()
+	}
+	return Admitted
+}
+
+func (x *Exchange) turnAway() Outcome {
 	if x.decision.Outcome == decide.Refused && x.reader.RefusedPreflightForBan(&x.charges) {
 		return x.decideBannedPreflight()
 	}
 	if x.mount.watched.Load() {
-		x.mount.engine.Report(&x.decision, x.charges.Current(), &x.reader)
+		x.report()
 	}
 	switch x.decision.Outcome {
-	case decide.Granted:
-		x.addQuota()
-		if x.mayNeedAdmission() {
-			x.admit()
-		}
-		return Admitted
 	case decide.Refused:
-		x.addQuota()
+		x.reply.AddQuota(x.version.Plan.Headers, x.charges.All, x.mount.reading.Decider.Clock)
 		x.reply.Refuse(x.charges.Current(), x.mount.reading.Decider.Clock)
 		x.addCORS()
 		if x.mount.hooked {
@@ -149,14 +166,10 @@ func (x *Exchange) conclude() Outcome {
 func (x *Exchange) decideBannedPreflight() Outcome {
 	x.charges.PassBan(true)
 	defer x.charges.PassBan(false)
-	return x.decide(x.decision.Waiter)
+	return x.decideAgain()
 }
 
-func (x *Exchange) addQuota() {
-	if dialect := x.reader.Version().Plan.Headers; dialect != plan.NoHeaders {
-		x.reply.AddQuota(dialect, x.charges.All, x.mount.reading.Decider.Clock)
-	}
-}
+func (x *Exchange) report() { x.mount.engine.Report(&x.decision, x.charges.Current(), &x.reader) }
 
 // runHook lets the program change the response to a refused request.
 func (x *Exchange) runHook() {

@@ -9,6 +9,7 @@ import (
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/internal/bodyfield"
 	"github.com/penstock-go/penstock/core/internal/decide"
+	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/reply"
 	"github.com/penstock-go/penstock/core/internal/request"
 )
@@ -19,10 +20,15 @@ import (
 type Exchange struct {
 	// mount is the latest that the request has reached.
 	mount    *Mount
+	version  *decide.Version
 	reader   request.Reader
 	charges  request.Charges
 	decision decide.Decision
 	reply    reply.Reply
+
+	// isBegun says that AdmitDirectly has left the request to Decide. prebound is what it has matched.
+	isBegun  bool
+	prebound *plan.Bound
 
 	admission *core.Admission
 	hold      *Hold
@@ -35,15 +41,30 @@ type Exchange struct {
 // Reset readies the Exchange for another request. Admissions, Holds and Trails stay valid.
 func (x *Exchange) Reset() {
 	x.reader.Reset()
+	x.reply.Reset()
 	x.charges.All, x.charges.Earlier = x.charges.All[:0], 0
 	x.decision = decide.Decision{}
-	x.admission, x.hold = nil, nil
-	x.resumed, x.resumedCharges = nil, 0
+	x.mount, x.admission, x.hold = nil, nil, nil
+	x.isBegun, x.resumed, x.resumedCharges = false, nil, 0
 }
 
-// Headers ranges over the response's fields, each to replace what is under its name. A name
-// is in canonical form. Its lines are at least one, and the slice is only borrowed.
-func (x *Exchange) Headers(yield func(name string, lines []string) bool) { x.reply.Headers(yield) }
+// leaveMount readies the Exchange for a further mount. The charges stay if they were granted.
+func (x *Exchange) leaveMount(next *Mount) {
+	x.reader.Leave(x.mount.reading.Decider == next.reading.Decider)
+	if x.decision.Outcome == decide.Granted {
+		x.charges.Earlier = len(x.charges.All)
+	}
+	x.charges.Drop()
+	x.reply.Reset()
+	x.decision, x.hold = decide.Decision{}, nil
+}
+
+// Line is one line of a response's header. Its Name is in canonical form.
+type Line = reply.Line
+
+// Headers are the lines for the response's header. Those of one name stand together, and
+// replace all that the response had under it. The slice is only borrowed.
+func (x *Exchange) Headers() []Line { return x.reply.Header }
 
 // SetHeaders puts the Headers into to, for it to keep.
 func (x *Exchange) SetHeaders(to http.Header) { x.reply.SetHeaders(to) }

@@ -41,7 +41,7 @@ func (h *Hold) FinishPreflight(status int, allowsOrigin, hasBody bool) {
 
 // mayNeedAdmission is false for most requests, which admit would leave as they are.
 func (x *Exchange) mayNeedAdmission() bool {
-	return x.reader.Version().Plan.NeedsHold || x.reader.IsOptions() || x.mount.admission || x.admission != nil
+	return x.reader.Bound().MayHold || x.reader.IsOptions() || x.mount.admission || x.admission != nil
 }
 
 // admit gives a granted request its Admission and its Hold, if it needs either.
@@ -84,7 +84,7 @@ func (x *Exchange) admit() {
 
 func (x *Exchange) handlerNeedsAdmission() bool {
 	// A handler that settles should see no error just because a request happened to be exempt.
-	if x.mount.admission || (x.reader.Bound().Exempt && x.reader.Version().Plan.Settles) {
+	if x.mount.admission || (x.reader.Bound().Exempt && x.version.Plan.Settles) {
 		return true
 	}
 	return slices.ContainsFunc(x.reader.Bound().Bindings, func(b *plan.Binding) bool { return b.Policy.Settles() })
@@ -93,7 +93,7 @@ func (x *Exchange) handlerNeedsAdmission() bool {
 // passedOver names the policies that are bound to the request, but did not count it at this mount.
 func (x *Exchange) passedOver() (names []string) {
 	for _, b := range x.reader.Bound().Bindings {
-		if decide.Find(x.charges.Current(), x.reader.Version().Policy(b.Policy)) == nil {
+		if decide.Find(x.charges.Current(), x.version.Policy(b.Policy)) == nil {
 			names = append(names, b.Policy.Name)
 		}
 	}

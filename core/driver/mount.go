@@ -55,6 +55,8 @@ type Mount struct {
 	engine    internals
 	reading   request.Mount
 	admission bool
+	// mayBeDirect says that the mount needs nothing that AdmitDirectly cannot give.
+	mayBeDirect bool
 	// watched says that somebody wants to hear of decisions, and hooked that the engine has rejection hooks.
 	watched *atomic.Bool
 	hooked  bool
@@ -70,6 +72,7 @@ type Mount struct {
 func NewMount(engine *core.Engine, config MountConfig) (*Mount, error) {
 	m := &Mount{engine: internalsOf(engine), admission: config.Admission}
 	m.watched, m.hooked = m.engine.Watched(), m.engine.HasRejectionHooks()
+	m.mayBeDirect = config == MountConfig{BeforeAuth: config.BeforeAuth}
 	var err error
 	m.reading, err = m.engine.AddMount(plan.Mount{BeforeAuth: config.BeforeAuth, Require: config.Require, Identity: config.Identity})
 	if err != nil {

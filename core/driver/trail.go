@@ -11,7 +11,7 @@ import (
 // Trail is what later mounts and the handler need to know of a request, for an
 // adapter that cannot hand them the Exchange itself. It must not be copied.
 type Trail struct {
-	found     request.Found
+	found     request.Identity
 	admission *core.Admission
 	// mount is the latest. It can get the charges out of the admission, which has them all.
 	mount *Mount
@@ -31,7 +31,7 @@ func (x *Exchange) NeedsTrail() bool {
 }
 
 func (x *Exchange) mayMeetAnotherMount(census *census) bool {
-	overlap := census.overlapUnder(x.reader.Version().Plan)
+	overlap := census.overlapUnder(x.version.Plan)
 	charges := x.charges.Current()
 	for i := range charges {
 		if overlap.shared[charges[i].Policy.Index] {
@@ -60,7 +60,7 @@ func (t *Trail) Admission() *core.Admission { return t.admission }
 func (x *Exchange) Resume(t *Trail) {
 	x.Reset()
 	x.reader.Resume(t.found)
-	x.admission = t.admission
+	x.mount, x.admission = t.mount, t.admission
 	x.charges.All = t.appendCharges(x.charges.All)
 	x.resumed, x.resumedCharges = t, len(x.charges.All)
 }

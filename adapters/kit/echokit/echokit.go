@@ -68,6 +68,9 @@ func (a *Adapter[C]) Serve(m *kit.Mount[C, func(C, *core.Rejection) error], c C,
 	key, w, r := a.version.Unpack(c)
 	x := a.exchanges.Enter(key, c, w, r)
 	defer x.Leave()
+	if m.AdmitDirectly(&x.Exchange, x, w.Header()) {
+		return next(c)
+	}
 
 	outcome := m.Decide(&x.Exchange, x)
 	if outcome == driver.Refused && m.Reject != nil {

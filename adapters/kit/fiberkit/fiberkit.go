@@ -62,15 +62,12 @@ func (a *Adapter[C]) Serve(m *kit.Mount[C, func(C, *core.Rejection) error], c C)
 	}
 	x.Context = c
 
-	outcome := m.Decide(&x.Exchange, x)
+	outcome := driver.Admitted
+	if !m.AdmitDirectly(&x.Exchange, x, nil) {
+		outcome = m.Decide(&x.Exchange, x)
+	}
 	ownRejection := outcome == driver.Refused && m.Reject != nil
-	x.Headers(func(name string, lines []string) bool {
-		// A reject handler chooses its own Content-Type.
-		if !ownRejection || name != fasthttp.HeaderContentType {
-			setHeader(&ctx.Response.Header, name, lines, a.Bytes)
-		}
-		return true
-	})
+	a.setHeaders(&ctx.Response.Header, x.Headers(), !ownRejection)
 	if outcome != driver.Admitted {
 		ctx.Response.SetStatusCode(x.Status())
 		if ownRejection {
@@ -111,18 +108,24 @@ func (a *Adapter[C]) leave(x *exchange[C]) {
 	a.idle.Put(x)
 }
 
-// setHeader replaces what a response has under a name, which is in canonical form.
-func setHeader(header *fasthttp.ResponseHeader, name string, lines []string, asBytes func(string) []byte) {
-	switch name {
-	case fasthttp.HeaderContentType:
-		header.SetContentType(lines[0])
-		return
-	case fasthttp.HeaderVary, fasthttp.HeaderAccessControlExposeHeaders:
-		header.Del(name) // the application may have set several lines, and SetCanonical replaces only one
-	}
-	// SetCanonical is quicker than Set, and keeps the name's spelling. It copies what it is given.
-	header.SetCanonical(asBytes(name), asBytes(lines[0]))
-	for _, line := range lines[1:] {
-		header.Add(name, line)
+// setHeaders copies lines into a response's header. A reject handler chooses its own Content-Type.
+func (a *Adapter[C]) setHeaders(header *fasthttp.ResponseHeader, lines []driver.Line, withContentType bool) {
+	for i := range lines {
+		line := &lines[i]
+		isFurther := i > 0 && line.Name == lines[i-1].Name
+		switch {
+		case line.Name == fasthttp.HeaderContentType:
+			if withContentType && !isFurther {
+				header.SetContentType(line.Value)
+			}
+		case isFurther:
+			header.Add(line.Name, line.Value)
+		case line.Name == fasthttp.HeaderVary, line.Name == fasthttp.HeaderAccessControlExposeHeaders:
+			header.Del(line.Name) // the application may have set several lines, and Set replaces only one
+			header.Set(line.Name, line.Value)
+		default:
+			// SetCanonical is quicker than Set, and keeps the name's spelling. It copies what it is given.
+			header.SetCanonical(a.Bytes(line.Name), a.Bytes(line.Value))
+		}
 	}
 }

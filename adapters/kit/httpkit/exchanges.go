@@ -7,6 +7,7 @@ package httpkit
 
 import (
 	"net/http"
+	"sync"
 
 	"github.com/penstock-go/penstock/adapters/internal/body"
 	"github.com/penstock-go/penstock/adapters/kit"
@@ -21,7 +22,7 @@ type Exchange[C any] struct {
 	Holds []*Hold
 
 	owner *Exchanges[C]
-	entry *entry
+	entry entry
 
 	// peeker stays for the next request at the same mount. Its timer is not for
 	// another mount's requests, which testing/synctest may have put on another clock.
@@ -39,6 +40,7 @@ type Exchanges[C any] struct {
 	KeptBody func(C) []byte
 
 	tracker tracker
+	idle    sync.Pool
 }
 
 // Enter returns the Exchange of a request that has reached a mount. [Exchange.Leave]
@@ -47,18 +49,30 @@ type Exchanges[C any] struct {
 // key is a pointer or a map that the framework keeps for the request, the same at
 // every mount. With a nil key the Exchange is a new one, which no later mount finds.
 func (t *Exchanges[C]) Enter(key any, c C, w http.ResponseWriter, r *http.Request) *Exchange[C] {
-	e, isNew := t.tracker.enter(key, r)
-	x, ok := e.exchange.(*Exchange[C])
+	x, ok := t.idle.Get().(*Exchange[C])
 	if !ok {
-		x = &Exchange[C]{owner: t, entry: e}
-		e.exchange = x
+		x = t.newExchange()
 	}
-	if isNew {
-		if trail := trailOf(r); trail != nil {
-			x.Resume(trail)
-		}
+	var outer *entry
+	if key != nil {
+		outer = t.tracker.enter(key, r, &x.entry)
+	}
+	if outer != nil {
+		t.idle.Put(x)
+		x = outer.exchange.(*Exchange[C])
+	} else if anyTrail.Load() {
+		x.resumeTrail(r)
 	}
 	x.Context, x.writer, x.request = c, w, r
+	return x
+}
+
+func (t *Exchanges[C]) newExchange() *Exchange[C] {
+	x := &Exchange[C]{owner: t}
+	x.entry.exchange = x
+	if t.Routed != nil {
+		x.routed = func() string { return t.Routed(x.Context) }
+	}
 	return x
 }
 
@@ -73,14 +87,14 @@ func (t *Exchanges[C]) Rejoin(key any, r *http.Request) *Exchange[C] {
 
 // Leave ends one Enter or Rejoin. The Exchange must not be used afterwards.
 func (x *Exchange[C]) Leave() {
-	if !x.entry.leave() {
+	if x.entry.isTracked() && !x.entry.leave() {
 		return
 	}
-	x.view = view{}
+	x.writer, x.request = nil, nil
 	if len(x.Holds) > 0 {
 		clear(x.Holds)
 		x.Holds = x.Holds[:0]
 	}
 	x.Reset()
-	x.owner.tracker.idle.Put(x.entry)
+	x.owner.idle.Put(x)
 }

@@ -41,10 +41,11 @@ func (x *Exchange[C]) dropBody() {
 // argument. It leaves out Content-Type, as frameworks do not replace one that is there.
 func (x *Exchange[C]) Reject() *core.Rejection {
 	header := x.writer.Header()
-	for name, lines := range x.Headers {
+	rejection := x.Rejection()
+	for name, lines := range rejection.Header {
 		if name != "Content-Type" {
 			header[name] = slices.Clone(lines)
 		}
 	}
-	return x.Rejection()
+	return rejection
 }

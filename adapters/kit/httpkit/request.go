@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/penstock-go/penstock/adapters/internal/body"
@@ -16,6 +14,8 @@ import (
 type view struct {
 	request *http.Request // as the latest mount got it
 	writer  http.ResponseWriter
+	// routed is Exchanges.Routed of the request, or nil.
+	routed func() string
 }
 
 // Method implements [kit.Request].
@@ -40,50 +40,6 @@ func (v *view) Header(name string) []string {
 
 // ResponseHeader implements [driver.ResponseViewer].
 func (v *view) ResponseHeader(name string) []string { return v.writer.Header()[name] }
-
-// Path implements [kit.Request].
-func (x *Exchange[C]) Path() (raw, routed string) {
-	raw, routed = pathOf(x.request)
-	if x.owner.Routed == nil {
-		return raw, routed
-	}
-	if routed != "" && routed == x.request.URL.RawPath {
-		// A middleware has rewritten Path alone, as RemoveTrailingSlash does before
-		// echo 4.16. The router follows RawPath, so only that may earn an exemption.
-		raw, routed = routed, raw
-	}
-	if own := x.owner.Routed(x.Context); own != "" {
-		return raw, own
-	}
-	return raw, routed
-}
-
-func pathOf(r *http.Request) (raw, routed string) {
-	u, sent := r.URL, r.RequestURI
-	if len(sent) > len(u.Path) {
-		sent, _, _ = strings.Cut(sent, "?")
-	}
-	switch {
-	case u.RawPath == "" && sent == u.Path && strings.IndexByte(sent, '%') < 0:
-		return sent, "" // the usual case, which spares EscapedPath's slower scan
-	case u.RawPath == "":
-		raw = u.EscapedPath()
-	case decodesTo(u.RawPath, u.Path):
-		raw = u.RawPath
-	default:
-		// A middleware has rewritten Path alone. Some routers follow that, and some RawPath.
-		return u.EscapedPath(), u.RawPath
-	}
-	if len(sent) > len(raw) && strings.HasSuffix(sent, raw) {
-		return raw, sent // behind StripPrefix, limits on the whole path still hold
-	}
-	return raw, ""
-}
-
-func decodesTo(escaped, path string) bool {
-	decoded, err := url.PathUnescape(escaped)
-	return err == nil && decoded == path
-}
 
 // Body implements [kit.Request].
 func (x *Exchange[C]) Body(limit int64) ([]byte, error) {

@@ -12,7 +12,6 @@ import (
 // The frameworks' own places for values would cost two allocations a request,
 // and gin clears its one when a request is routed again.
 type tracker struct {
-	idle   sync.Pool
 	shards [1 << shardBits]shard
 }
 
@@ -26,12 +25,12 @@ type shard struct {
 
 // entry is one request in a tracker.
 type entry struct {
-	// exchange is an *Exchange[C]. It stays with the entry from one request to the next.
+	// exchange is the *Exchange[C] that the entry is part of.
 	exchange any
 	// request is as the outermost mount got it.
 	request *http.Request
 
-	// shard is nil if the entry cannot be found again. Its lock guards what follows.
+	// shard is nil while the entry is in no tracker. Its lock guards what follows.
 	shard *shard
 	next  *entry
 	// key is kept alive, so that no other object can get its address.
@@ -41,48 +40,38 @@ type entry struct {
 	depth int
 }
 
-// enter returns the request's entry, and whether that is new. With a nil key it always is.
-func (t *tracker) enter(key any, r *http.Request) (e *entry, isNew bool) {
-	if key == nil {
-		return t.newEntry(r), true
-	}
+// enter returns the entry of a request that is inside a mount already.
+// For any other it returns nil, and spare becomes its entry.
+func (t *tracker) enter(key any, r *http.Request, spare *entry) (outer *entry) {
 	address := reflect.ValueOf(key).Pointer()
 	s := t.shardOf(address)
 	s.mu.Lock()
 	if s.first != nil {
-		e = s.find(address, r)
+		outer = s.join(address, r)
 	}
-	isNew = e == nil
-	if isNew {
-		e = t.newEntry(r)
-		e.shard, e.key, e.address = s, key, address
-		e.next, s.first = s.first, e
+	if outer == nil {
+		spare.request, spare.shard, spare.next, spare.key = r, s, s.first, key
+		spare.address, spare.depth = address, 1
+		s.first = spare
 	}
-	e.depth++
 	s.mu.Unlock()
-	return e, isNew
+	return outer
 }
 
-// rejoin is enter for a request that has an entry already. For any other it returns nil.
+// rejoin is enter, but a request that has no entry is not given one.
 func (t *tracker) rejoin(key any, r *http.Request) *entry {
 	address := reflect.ValueOf(key).Pointer()
 	s := t.shardOf(address)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e := s.find(address, r)
-	if e != nil {
-		e.depth++
-	}
-	return e
+	return s.join(address, r)
 }
+
+func (e *entry) isTracked() bool { return e.shard != nil }
 
 // leave ends one enter or rejoin. It reports whether that was the last, and the entry is forgotten.
 func (e *entry) leave() (last bool) {
 	s := e.shard
-	if s == nil {
-		e.request = nil
-		return true
-	}
 	s.mu.Lock()
 	e.depth--
 	last = e.depth == 0
@@ -98,23 +87,16 @@ func (e *entry) leave() (last bool) {
 	return last
 }
 
-func (t *tracker) newEntry(r *http.Request) *entry {
-	e, ok := t.idle.Get().(*entry)
-	if !ok {
-		e = new(entry)
-	}
-	e.request = r
-	return e
-}
-
 func (t *tracker) shardOf(address uintptr) *shard {
 	const spread = 0x9e3779b97f4a7c15 // Fibonacci hashing
 	return &t.shards[uint64(address)*spread>>(64-shardBits)]
 }
 
-func (s *shard) find(address uintptr, r *http.Request) *entry {
+// join returns the request's entry, if it has one, and counts one more mount for it.
+func (s *shard) join(address uintptr, r *http.Request) *entry {
 	for e := s.first; e != nil; e = e.next {
 		if e.address == address && e.isFor(r) {
+			e.depth++
 			return e
 		}
 	}

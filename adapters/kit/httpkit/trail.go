@@ -55,10 +55,13 @@ func From(r *http.Request) *core.Admission {
 	return nil
 }
 
-func trailOf(r *http.Request) *kit.Trail {
-	if !anyTrail.Load() {
-		return nil
+func (x *Exchange[C]) resumeTrail(r *http.Request) {
+	if trail := trailOf(r); trail != nil {
+		x.Resume(trail)
 	}
+}
+
+func trailOf(r *http.Request) *kit.Trail {
 	c, ok := r.Context().Value(trailKey{}).(*trailContext)
 	if !ok || isSubrequest(r, c.uri) {
 		return nil

@@ -49,7 +49,7 @@ func (c *Charge) lowerLimit() {
 // measure tells the adaptive policies among the charges what an attempt came to.
 func (d *Decider) measure(charges []Charge) {
 	for i := range charges {
-		if c := &charges[i]; c.isAdaptive() && (c.taken || c.blocked || !c.fits) {
+		if c := &charges[i]; c.isAdaptive() && (c.taken || c.blocked || !c.Fits) {
 			d.measureCharge(c)
 		}
 	}

@@ -124,7 +124,7 @@ func (d *Decider) amendStore(ctx context.Context, amendments []amendment, now in
 // prepare makes a zero step into the amendment.
 func (m *amendment) prepare(step *keytable.Step) {
 	m.Charge.prepare(step, m.verb)
-	step.Receipt = m.receipt
+	step.Receipt = m.Receipt
 	step.Actual = m.actual
 	if step.Unreserved && m.verb == store.Settle {
 		step.Cost = 0

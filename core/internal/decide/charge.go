@@ -33,9 +33,8 @@ type Charge struct {
 	// Reason is set if this policy refuses the request.
 	Reason Reason
 
-	// fits says that the budget has room. blocked says that the request cannot go
-	// on all the same: it lacks room, or would overtake a waiter.
-	fits, blocked bool
+	// blocked says that the request cannot go on: it lacks room, or would overtake a waiter.
+	blocked bool
 	// undecided says that the budget would have room, but for reservations that may yet turn out not to count.
 	undecided bool
 	// watched says that the store will tell when permits of the key come back.
@@ -50,14 +49,12 @@ type Charge struct {
 	// standIn says that memory counts it in place of the store, and reports to that.
 	standIn bool
 
-	// Used is the budget's use after the decision, debt included.
-	Used int64
+	// Answer is that of the counters, in memory or in the store.
+	keytable.Answer
 	// at is the instant of the answer, from which the waits are measured.
 	at int64
-	// ownWait is the time until the cost fits. wait also counts the waiters ahead, and is set only if blocked.
-	ownWait, wait    int64
-	resetIn, banLeft int64
-	receipt          store.Receipt
+	// wait is UntilFit with the waiters ahead counted too. It is set only if blocked.
+	wait, banLeft int64
 	// measurement is set by an adaptive policy's grant.
 	measurement *measurement
 }
@@ -148,15 +145,15 @@ func (c *Charge) horizon() store.Horizon {
 
 // record notes the answer to a Take or a Check.
 func (c *Charge) record(op *store.Op, now int64) {
-	c.Used, c.fits, c.blocked = op.Used, op.Fits, false
-	c.at, c.ownWait, c.resetIn, c.banLeft = now, op.Wait, op.ResetIn, op.BanLeft
-	c.receipt, c.watched = op.Receipt, op.Watched
+	c.Used, c.Fits, c.blocked = op.Used, op.Fits, false
+	c.at, c.UntilFit, c.UntilHorizon, c.banLeft = now, op.Wait, op.ResetIn, op.BanLeft
+	c.Receipt, c.watched = op.Receipt, op.Watched
 	c.undecided = op.Provisional && c.reserves() && fitsButForPending(op)
 }
 
 // grant notes that the request may go on. A shadow policy that has no room lets it, and counts nothing.
 func (c *Charge) grant() {
-	counts := c.fits && c.Cost > 0
+	counts := c.Fits && c.Cost > 0
 	c.taken = counts && c.place != nowhere
 	if c.Policy.hasEvents {
 		c.billable = counts && !c.Preflight
@@ -171,7 +168,7 @@ func (c *Charge) block(wait int64) {
 	switch {
 	case !c.Policy.CountsOverTime():
 		wait = max(wait, unknownWait)
-	case c.undecided && (!c.fits || !c.hasQueue()):
+	case c.undecided && (!c.Fits || !c.hasQueue()):
 		wait = min(wait, unknownWait)
 	}
 	c.blocked, c.wait = true, wait

@@ -1,7 +1,5 @@
 package decide
 
-import "github.com/penstock-go/penstock/core/internal/keytable"
-
 // Most requests have a single charge, which concerns nothing but its own counter
 // in this process: no store, no reservation and no waiter. Such a charge is put
 // to that counter directly. All others take an attempt, which can do anything.
@@ -12,11 +10,11 @@ func (p *Policy) countsDirectly() bool {
 	return !p.InStore && !p.Shadow && !reserves && p.Adaptive == nil && p.Queue.ShareBy == nil
 }
 
-// decideDirectly grants or refuses a charge of a policy that countsDirectly. If
-// more is involved after all, it reports that it has not decided, and has counted nothing.
-func (d *Decider) decideDirectly(c *Charge) (outcome Outcome, decided bool) {
+// DecideDirectly grants or refuses a request's only charge. If more than its counter
+// is involved, it reports that it has not decided, and has counted nothing.
+func (d *Decider) DecideDirectly(c *Charge) (outcome Outcome, decided bool) {
 	policy := c.Policy
-	if c.Preflight || c.Cost == 0 || c.overflow {
+	if !policy.direct || c.Preflight || c.Cost == 0 || c.overflow {
 		return 0, false
 	}
 	if d.room.MayHave(&policy.counters.gate, c.Hash) {
@@ -26,22 +24,19 @@ func (d *Decider) decideDirectly(c *Charge) (outcome Outcome, decided bool) {
 	if d.adjusts.Load() {
 		d.adjust(c, now)
 	}
-	var answer keytable.Answer
 	rule := &c.Tier.Rule
-	if !policy.counters.table.TakeDirectly(c.Hash, rule, c.ceiling(), c.Cost, d.instant(rule, now), c.horizon(), &answer) {
+	if !policy.counters.table.TakeDirectly(c.Hash, rule, c.ceiling(), c.Cost, d.instant(rule, now), c.horizon(), &c.Answer) {
 		return 0, false
 	}
-	c.Used, c.fits, c.blocked = answer.Used, answer.Fits, false
-	c.at, c.resetIn, c.banLeft = now, answer.ResetIn, 0
-	c.receipt = answer.Receipt
-	if answer.Fits {
+	c.at, c.blocked, c.banLeft = now, false, 0
+	if c.Fits {
 		c.grant()
 		return Granted, true
 	}
 	if c.hasQueue() || policy.HasBans() {
 		return 0, false
 	}
-	c.ownWait, c.Reason = answer.Wait, c.lack()
-	c.block(answer.Wait)
+	c.Reason = c.lack()
+	c.block(c.UntilFit)
 	return Refused, true
 }

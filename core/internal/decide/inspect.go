@@ -41,16 +41,16 @@ func (d *Decider) Inspect(ctx context.Context, budget *Charge) (Inspection, erro
 		return Inspection{}, err
 	}
 
-	found := Inspection{Stats: d.describe(&c), Fits: c.fits, HasRoom: c.Used+c.Cost <= c.ceiling(), StoreErr: err}
+	found := Inspection{Stats: d.describe(&c), Fits: c.Fits, HasRoom: c.Used+c.Cost <= c.ceiling(), StoreErr: err}
 	found.NeverFits = c.Shortfall() == NeverFits
-	if !c.fits && c.ownWait > 0 && c.ownWait != store.Never {
-		found.FitsAt = d.Clock.Time(c.at + c.ownWait)
+	if !c.Fits && c.UntilFit > 0 && c.UntilFit != store.Never {
+		found.FitsAt = d.Clock.Time(c.at + c.UntilFit)
 		if c.Tier.Rule.Calendar != nil && found.FitsAt.Sub(found.ResetAt).Abs() < time.Second {
 			found.FitsAt = found.ResetAt // that is exact, where the wait was measured on another clock
 		}
 	}
 	found.MayWait = c.hasQueue() && c.Shortfall() == LimitReached &&
-		found.Queued+c.Cost <= c.Policy.Queue.Limit && c.ownWait <= c.queueTimeout()
+		found.Queued+c.Cost <= c.Policy.Queue.Limit && c.UntilFit <= c.queueTimeout()
 	return found, nil
 }
 

@@ -79,8 +79,8 @@ func (a *attempt) roomForAll(charges []Charge) bool {
 
 // measureWait works out whether the charge at index i is blocked, and for how long.
 func (a *attempt) measureWait(c *Charge, i int) {
-	if !c.Policy.Shadow && (!c.fits || a.behind(i)) {
-		c.block(max(c.ownWait, c.wait))
+	if !c.Policy.Shadow && (!c.Fits || a.behind(i)) {
+		c.block(max(c.UntilFit, c.wait))
 	}
 }
 
@@ -142,7 +142,7 @@ func (a *attempt) whyNotStay(charges []Charge, i int) Reason {
 	case c.reserves() && !c.hasQueue():
 		return LimitReached // the reservations that it waited for have counted
 	}
-	certain := c.ownWait
+	certain := c.UntilFit
 	if c.Policy.CountsOverTime() && a.behind(i) && !a.standings[i].Estimated {
 		certain = c.wait
 	}

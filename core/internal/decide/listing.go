@@ -46,10 +46,10 @@ func (d *Decider) Subject(policy *Policy, key []byte) directory.Subject {
 // TakesAliases reports whether a Charge of a policy may have a store.Alias as its Key. Only a store with lists has to know those.
 func (d *Decider) TakesAliases(policy *Policy) bool { return !policy.InStore || d.Directory.Shares() }
 
-// BansOnSettling reports whether a charge needs its Key so that a ban can be
-// listed which starts when the request is gone.
-func (d *Decider) BansOnSettling(policy *Policy) bool {
-	return policy.CountStatus != nil && policy.HasBans() && d.Watched()
+// NeedsKey reports whether a request's charge needs its Key: as the policy says, or so
+// that a ban can be listed which starts when the request is gone.
+func (d *Decider) NeedsKey(policy *Policy) bool {
+	return policy.NeedsKey || (policy.CountStatus != nil && policy.HasBans() && d.Watched())
 }
 
 // canList reports whether anyone could read an entry about a charge, and the charge has the key for one.

@@ -39,9 +39,9 @@ func (d *Decider) countWithoutStore(charges []Charge, failed *batch, verb store.
 	fits = d.countInMemory(charges, verb, a)
 	for i := range charges {
 		c := &charges[i]
-		c.receipt.At -= shifts[i]
-		if c.standIn && fits && verb == store.Take && c.fits && c.Cost > 0 && !c.countsLater() {
-			c.receipt = d.report(c, c.Cost, 0)
+		c.Receipt.At -= shifts[i]
+		if c.standIn && fits && verb == store.Take && c.Fits && c.Cost > 0 && !c.countsLater() {
+			c.Receipt = d.report(c, c.Cost, 0)
 		}
 	}
 	return fits, nil
@@ -53,7 +53,7 @@ func (d *Decider) report(c *Charge, permits, banLeft int64) store.Receipt {
 	var step keytable.Step
 	c.prepare(&step, store.Add)
 	step.Cost, step.Actual, step.BanLeft, step.Provisional = 0, permits, banLeft, false
-	step.Receipt = c.receipt
+	step.Receipt = c.Receipt
 	if permits != 0 {
 		step.Recorded = d.whenRecorded(c)
 	}
@@ -67,7 +67,7 @@ func (d *Decider) report(c *Charge, permits, banLeft int64) store.Receipt {
 func (d *Decider) reportBan(c *Charge, banLeft int64) {
 	if c.Policy.CountsOverTime() {
 		ban := *c
-		ban.receipt = store.Receipt{}
+		ban.Receipt = store.Receipt{}
 		d.report(&ban, 0, banLeft)
 	}
 }
@@ -85,12 +85,12 @@ func (d *Decider) settleStandIn(ctx context.Context, m *amendment, local *keytab
 	case m.countsLater() && !m.Policy.Estimates:
 		// Nothing was reserved, so this is the grant. As a settlement it could become debt.
 		granted := m.Charge
-		granted.receipt = store.Receipt{At: local.Now - shift, Used: local.Used}
+		granted.Receipt = store.Receipt{At: local.Now - shift, Used: local.Used}
 		switch rule := local.Rule; rule.Kind {
 		case store.FixedWindow:
-			granted.receipt.At = local.Receipt.At - shift
+			granted.Receipt.At = local.Receipt.At - shift
 		case store.SlidingWindow:
-			granted.receipt.At -= granted.receipt.At % (rule.Window / rule.Segments)
+			granted.Receipt.At -= granted.Receipt.At % (rule.Window / rule.Segments)
 		}
 		d.report(&granted, change, 0)
 		return nil

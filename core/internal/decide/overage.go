@@ -61,7 +61,7 @@ func (d *Decider) noteGuess(c *Charge, usage *Usage) {
 // reconcile adds to a budget's guess. Once the store and the events have
 // the same permits, it returns the overage that the events lack.
 func (d *Decider) reconcile(c *Charge, permits, overage int64) (missing int64) {
-	now, windowEnd := c.now(d), c.Tier.Rule.WindowEnd(c.receipt.At)
+	now, windowEnd := c.now(d), c.Tier.Rule.WindowEnd(c.Receipt.At)
 	if now >= windowEnd {
 		return 0 // the store no longer has that window
 	}

@@ -20,7 +20,7 @@ func (c *Charge) Supersede() { c.place = nowhere }
 
 // Remaining is what the key could take now. That is nothing during a ban, or behind waiters.
 func (c *Charge) Remaining() int64 {
-	if c.banLeft > 0 || (c.blocked && c.fits) {
+	if c.banLeft > 0 || (c.blocked && c.Fits) {
 		return 0
 	}
 	return max(c.Limit-c.Used, 0)
@@ -29,11 +29,11 @@ func (c *Charge) Remaining() int64 {
 // ResetIn is the time from the decision until the policy's Horizon. A ban or a queue puts it off.
 func (c *Charge) ResetIn() int64 {
 	// The horizon UntilMore is about one more permit, which may come before the whole cost fits.
-	putOff := c.fits || c.Policy.Horizon == store.UntilFull || !c.Policy.CountsOverTime()
+	putOff := c.Fits || c.Policy.Horizon == store.UntilFull || !c.Policy.CountsOverTime()
 	if c.blocked && c.wait != store.Never && putOff {
-		return max(c.resetIn, c.wait)
+		return max(c.UntilHorizon, c.wait)
 	}
-	return max(c.resetIn, c.banLeft)
+	return max(c.UntilHorizon, c.banLeft)
 }
 
 // ResetAt is the end of ResetIn, in Unix nanoseconds. Under a calendar, a budget
@@ -45,10 +45,10 @@ func (c *Charge) ResetAt(clock *timeline.Timeline) int64 {
 	case c.Tier.Rule.Calendar == nil:
 	case resetIn == 0:
 		return c.Tier.Rule.FreshEnd(clock.Wall(c.at))
-	case resetIn == c.resetIn:
+	case resetIn == c.UntilHorizon:
 		// A calendar's wait was measured on the wall's clock or the store's, a
 		// moment apart from ours. But it is known where in a minute its periods end.
-		return c.Tier.Rule.PeriodEnd(c.receipt.At, at)
+		return c.Tier.Rule.PeriodEnd(c.Receipt.At, at)
 	}
 	return at
 }

@@ -73,11 +73,11 @@ func (d *Decider) undoStore(charges []Charge) {
 	defer b.free()
 	for i := range charges {
 		c := &charges[i]
-		if c.place == inStore && c.fits && c.Cost > 0 && !c.countsLater() {
+		if c.place == inStore && c.Fits && c.Cost > 0 && !c.countsLater() {
 			c.Used -= c.Cost
 			step := b.add(i)
 			c.prepare(step, store.Settle)
-			step.Receipt = c.receipt
+			step.Receipt = c.Receipt
 		}
 	}
 	if len(b.steps) > 0 {

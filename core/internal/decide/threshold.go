@@ -47,7 +47,7 @@ func (d *Decider) notify(c *Charge, used int64) {
 	}
 	m := mark{hash: c.Hash}
 	if c.Tier.Rule.Kind == algorithm.FixedWindow {
-		m.period = c.receipt.At
+		m.period = c.Receipt.At
 	}
 	for _, m.percent = range c.Policy.Notify {
 		if used == 0 || used*100 < int64(m.percent)*c.Limit {

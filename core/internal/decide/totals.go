@@ -30,7 +30,7 @@ func (d *Decision) Result(charges []Charge, i int) (result Result, has bool) {
 		return ResultCancelled, d.Waiter == nil || d.Waiter.StoodIn(i)
 	case d.Outcome == Unavailable:
 		return ResultUnavailable, c.failsClosed()
-	case c.Policy.Shadow && !c.fits && !c.undecided:
+	case c.Policy.Shadow && !c.Fits && !c.undecided:
 		return ResultShadowRefused, true
 	case d.Outcome == Refused:
 		return ResultRefused, c.Reason != NotRefused

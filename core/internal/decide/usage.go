@@ -84,7 +84,7 @@ func (d *Decider) accountSettled(m *amendment, settled *store.Op) {
 	case m.countsLater() && settled == nil:
 		used = m.Used + usage.Cost
 	case m.countsLater():
-		used, m.receipt.At = settled.Used, settled.Receipt.At // nothing was reserved, so the cost is the present window's
+		used, m.Receipt.At = settled.Used, settled.Receipt.At // nothing was reserved, so the cost is the present window's
 	case m.windowEnded(d):
 		// The budget is in another period by now, and any cost above the reservation has gone there.
 		used = m.Used - m.Cost + min(m.actual, m.Cost)
@@ -99,7 +99,7 @@ func (d *Decider) accountSettled(m *amendment, settled *store.Op) {
 // windowEnded reports whether the fixed window in which a charge was taken is over.
 func (c *Charge) windowEnded(d *Decider) bool {
 	rule := &c.Tier.Rule
-	return rule.Kind == algorithm.FixedWindow && c.now(d) >= rule.WindowEnd(c.receipt.At)
+	return rule.Kind == algorithm.FixedWindow && c.now(d) >= rule.WindowEnd(c.Receipt.At)
 }
 
 // now is the present instant as the charge's counters see it.
@@ -147,10 +147,10 @@ func (d *Decider) periodEnd(c *Charge) time.Time {
 	switch {
 	case rule.Calendar == nil:
 		return time.Time{}
-	case c.receipt.At == 0: // no counters were asked
+	case c.Receipt.At == 0: // no counters were asked
 		return d.Clock.FromUnix(rule.FreshEnd(d.Clock.Wall(c.at)))
 	}
-	return d.Clock.FromUnix(rule.WindowEnd(c.receipt.At))
+	return d.Clock.FromUnix(rule.WindowEnd(c.Receipt.At))
 }
 
 // tell survives a listener's panic, which may happen on a timer's goroutine, or

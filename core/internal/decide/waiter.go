@@ -64,8 +64,8 @@ func (d *Decider) join(charges []Charge, terms *Terms, a *attempt) *Waiter {
 // retryAt is when a blocked charge that is first in line should try again unasked, or 0 for never.
 func (c *Charge) retryAt() int64 {
 	wait := algorithm.Never
-	if c.Policy.CountsOverTime() || c.ownWait > 0 {
-		wait = max(c.ownWait, 1)
+	if c.Policy.CountsOverTime() || c.UntilFit > 0 {
+		wait = max(c.UntilFit, 1)
 	}
 	switch {
 	case c.isAdaptive():

@@ -32,6 +32,9 @@ func (n *Node) AppendKey(key []byte, env Env, ipv6Prefix int) []byte {
 	return appendText(appendText(append(key, byte(origin.Op)), origin.Name), text)
 }
 
+// LongestAddress is the most bytes that AppendAddress appends.
+const LongestAddress = 18
+
 // AppendAddress appends the key part for a client address.
 func AppendAddress(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
 	if addr.Is6() {

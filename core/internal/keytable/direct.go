@@ -5,11 +5,14 @@ import (
 	"github.com/penstock-go/penstock/core/store"
 )
 
-// Answer is how a key stands after TakeDirectly. Its fields are those of store.Op.
+// Answer is how a key stands after a Take or a Check.
 type Answer struct {
-	Used, Wait, ResetIn int64
-	Receipt             algorithm.Receipt
-	Fits                bool
+	// Used is the key's use, debt included.
+	Used int64
+	// UntilFit is the time until a cost that does not fit would, and UntilHorizon that until the horizon.
+	UntilFit, UntilHorizon int64
+	Receipt                algorithm.Receipt
+	Fits                   bool
 }
 
 // TakeDirectly does what a Step with the verb Take, a cost above 0 and no flags
@@ -18,7 +21,6 @@ type Answer struct {
 //
 // It reports false, and changes nothing, for a key that has a penalty or finds no room.
 func (t *Table) TakeDirectly(hash uint64, rule *algorithm.Rule, limit, cost, now int64, horizon store.Horizon, answer *Answer) bool {
-	t.makeShards()
 	sh := t.shardFor(hash)
 	sh.mu.Lock()
 	s := sh.find(hash)
@@ -32,25 +34,24 @@ func (t *Table) TakeDirectly(hash uint64, rule *algorithm.Rule, limit, cost, now
 	} else {
 		sh.current(s, rule, limit, now, &state)
 	}
-	answer.Fits = state.HasRoom(limit, cost)
-	if answer.Fits && s == nil {
+	fits := state.HasRoom(limit, cost)
+	if fits && s == nil {
 		s = t.admit(sh, hash, false, now)
 		if s == nil {
 			sh.mu.Unlock()
 			return false
 		}
 	}
-	if answer.Fits {
-		answer.Receipt = rule.Take(&state, &sh.logs, cost, now)
+	if fits {
+		answer.Receipt, answer.UntilFit = rule.Take(&state, &sh.logs, cost, now), 0
 		s.state = state
 		s.markIfHeavy(state.Used, limit-rule.Overage, cost)
 	} else {
-		answer.Receipt.At = state.At
-		answer.Wait = rule.Wait(&state, &sh.logs, limit, cost, now)
+		answer.Receipt, answer.UntilFit = algorithm.Receipt{At: state.At}, rule.Wait(&state, &sh.logs, limit, cost, now)
 	}
-	answer.Used = state.Used
+	answer.Used, answer.Fits, answer.UntilHorizon = state.Used, fits, 0
 	if horizon != store.NoHorizon {
-		answer.ResetIn = rule.Until(&state, &sh.logs, limit, horizon.Target(state.Used, limit), now)
+		answer.UntilHorizon = rule.Until(&state, &sh.logs, limit, horizon.Target(state.Used, limit), now)
 	}
 	sh.mu.Unlock()
 	return true

@@ -18,7 +18,7 @@ type Binding struct {
 	// Method is set if the policy applies only because the request asks to be taken for that method.
 	Method string
 	// Uniform says that every request gets the same charge but for its key: there is
-	// no condition or tier to choose by, and no number to compute.
+	// no condition or tier to choose by, no number to compute, and no body to wait for.
 	Uniform bool
 }
 
@@ -38,7 +38,7 @@ func newBindings(policies []*Policy, route *Route) []*Binding {
 				b.Cost = route.Cost
 			}
 		}
-		b.Uniform = b.Cost.Computed == nil && policy.isUniform()
+		b.Uniform = b.Cost.Computed == nil && !b.ReadsBody && policy.isUniform()
 		bindings[i] = b
 	}
 	return bindings
@@ -47,7 +47,7 @@ func newBindings(policies []*Policy, route *Route) []*Binding {
 func (p *Policy) isUniform() bool {
 	chooses := p.When != nil || len(p.Tiers) > 0
 	computes := p.Base.Limit.Computed != nil || p.Base.Varies() || p.Queue.Ranks()
-	return !chooses && !computes
+	return !chooses && !computes && !p.Shadow && !p.Idle
 }
 
 // Bound is what applies to a request.
@@ -56,6 +56,29 @@ type Bound struct {
 	Bindings []*Binding
 	// Exempt says that an exemption has spared the request some policy.
 	Exempt bool
+	// MethodMatters says that the request could get more limits under another method.
+	MethodMatters bool
+	// MayHold says that the request may have something to release, or its handler something to settle.
+	MayHold bool
+	// Plain is set if a single policy is bound, which charges every request PlainCost, has no hold,
+	// and counts a caller who has no identity by address.
+	Plain     *Policy
+	PlainCost int64
+}
+
+// complete works out what follows from the Bindings and Exempt.
+func (b *Bound) complete(p *Plan) {
+	b.MethodMatters = b.MethodMatters || p.ReadsMethod
+	b.MayHold = b.Exempt && p.Settles
+	for _, binding := range b.Bindings {
+		b.MayHold = b.MayHold || binding.Policy.NeedsHold()
+	}
+	if len(b.Bindings) != 1 || b.MayHold || p.ExemptWhen != nil {
+		return
+	}
+	if only := b.Bindings[0]; only.Uniform && only.Policy.KeyReader != ByExpression {
+		b.Plain, b.PlainCost = only.Policy, only.Cost.Fixed
+	}
 }
 
 // Conditions is a request, as far as binding needs one.
@@ -66,21 +89,15 @@ type Conditions interface {
 
 // Binder finds the policies of one request after another. The zero value is ready.
 type Binder struct {
+	bound Bound
 	// joined is room for the bindings of a request that has them from several places.
 	joined []*Binding
 }
 
-// Bind returns what applies to a request with these matches. It is valid until the next call.
-func (b *Binder) Bind(p *Plan, matcher *routes.Matcher, request Conditions) Bound {
-	if known := p.prebound[matcher.Answer]; known != nil {
-		return *known
-	}
-	return b.bind(p, matcher.Matches, request)
-}
-
-func (b *Binder) bind(p *Plan, matches []routes.Match, request Conditions) Bound {
-	var bound Bound
-	global := p.global
+// Bind returns what applies to a request with this answer from the route table. It is valid until the next call.
+func (b *Binder) Bind(p *Plan, answer *routes.Answer, request Conditions) *Bound {
+	b.bound = Bound{}
+	bound, matches, global := &b.bound, answer.Matches, p.global
 	for i := range matches {
 		match := &matches[i]
 		if len(matches) > 1 && p.Replacer(match, matches, request) != nil {
@@ -97,6 +114,10 @@ func (b *Binder) bind(p *Plan, matches []routes.Match, request Conditions) Bound
 	if len(global) > 0 && (!bound.Exempt || anyEnforced(bound.Bindings, request)) {
 		bound.Bindings = b.join(bound.Bindings, global)
 	}
+	// A route for the request's own method matters only if it may have spared it some policy.
+	spared := bound.Exempt || len(matches) > 1
+	bound.MethodMatters = answer.OtherMethods || (spared && answer.AnyNamesMethods())
+	bound.complete(p)
 	return bound
 }
 
@@ -155,33 +176,4 @@ func anyEnforced(bindings []*Binding, request Conditions) bool {
 	return slices.ContainsFunc(bindings, func(b *Binding) bool {
 		return b.Policy.Enforced() && (b.Policy.When == nil || request.When(b))
 	})
-}
-
-// longestPrebound keeps long lists of bindings from multiplying the size of a plan.
-const longestPrebound = 16
-
-// prebind makes the flat list of bindings for each set of matches that the route
-// table knows at load, unless a policy's condition has a say in it.
-func (p *Plan) prebind() {
-	p.prebound = make([]*Bound, len(p.Table.Answers))
-	var binder Binder
-	for i := 1; i < len(p.Table.Answers); i++ { // answer 0 stands for a path that the table had to search for
-		matches := p.Table.Answers[i]
-		if len(matches) > longestPrebound {
-			continue
-		}
-		var request anyRequest
-		bound := binder.bind(p, matches, &request)
-		if !request.asked && len(bound.Bindings) <= longestPrebound {
-			p.prebound[i] = &Bound{slices.Clone(bound.Bindings), bound.Exempt}
-		}
-	}
-}
-
-// anyRequest stands in for a request at load, and notes whether a real one was needed.
-type anyRequest struct{ asked bool }
-
-func (r *anyRequest) When(*Binding) bool {
-	r.asked = true
-	return false
 }

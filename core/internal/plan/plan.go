@@ -34,17 +34,20 @@ type Plan struct {
 
 	// Table matches requests against the patterns of Routes.
 	Table *routes.Table
-	// Settles and NeedsHold say that this is true of some policy.
-	Settles, NeedsHold bool
+	// Settles says that this is true of some policy.
+	Settles bool
 	// RoutesSetMaxBody says that some route has its own.
 	RoutesSetMaxBody bool
 
 	// ReadsMethod says that an expression may make the request's method matter.
 	ReadsMethod bool
 
+	// Exempted applies to a request that ExemptWhen frees, and unrouted to one that matches no route.
+	Exempted, unrouted *Bound
+
 	global []*Binding
-	// prebound has an entry for each of the table's Answers. It is nil where binding takes a request.
-	prebound []*Bound
+	// byShortcut has an entry for each of the table's Answers.
+	byShortcut []*Bound
 }
 
 // Dialect is the kind of quota headers that responses carry.
@@ -74,17 +77,18 @@ type Route struct {
 	AlwaysReplaces bool
 
 	bindings []*Binding
+	// alone applies to a request that matches this route strictly, and no other. It may be nil.
+	alone *Bound
 }
 
 // Complete does at load what would otherwise be done for each request. The
 // plan must be free of mistakes.
 func (p *Plan) Complete() {
-	p.ReadsMethod = p.ExemptWhen.Reads(expr.Method, expr.Route)
+	p.ReadsMethod = p.ExemptWhen.Reads(expr.Method, expr.Route, expr.Param)
 	for i, policy := range p.Policies {
 		policy.complete(i)
 		p.ReadsMethod = p.ReadsMethod || policy.Reads(expr.Method)
 		p.Settles = p.Settles || policy.Settles()
-		p.NeedsHold = p.NeedsHold || policy.NeedsHold()
 	}
 	for policy := range p.BoundPolicies() {
 		policy.Bound = true
@@ -100,7 +104,7 @@ func (p *Plan) Complete() {
 		}
 	}
 	p.Table = routes.NewTable(patterns)
-	p.prebind()
+	p.prebindAll()
 }
 
 func (r *Route) complete() {

@@ -69,7 +69,7 @@ type Policy struct {
 	KeyReader KeyReader
 	KeyText   string
 	// Required is how the policy is bound by a mount that names it.
-	Required []*Binding
+	Required *Bound
 
 	reads expr.SourceSet
 }
@@ -168,7 +168,6 @@ func (p *Policy) complete(index int) {
 		}
 		tier.LimitText = strconv.FormatInt(tier.Limit.Fixed, 10)
 	}
-	p.Required = newBindings([]*Policy{p}, nil)
 }
 
 // Enforced reports whether the policy's mode lets it refuse requests.

@@ -21,7 +21,7 @@ var usualSpelling = map[string]string{
 // AddCORS lets a page from origin read the response. It comes after the other
 // fields. existing returns the lines that the application has put under a name already.
 func (r *Reply) AddCORS(cors *plan.CORS, origin string, existing func(name string) []string) {
-	allowed := len(existing(allowOrigin)) > 0 || slices.Contains(r.names, allowOrigin)
+	allowed := len(existing(allowOrigin)) > 0 || r.find(allowOrigin) != nil
 	if allowed || cors.Origins == nil || cors.Origins[origin] {
 		r.extendList(exposeHeaders, existing, r.hiddenNames())
 	}
@@ -40,7 +40,8 @@ func (r *Reply) AddCORS(cors *plan.CORS, origin string, existing func(name strin
 
 // hiddenNames lists the fields that a browser would keep from the page.
 func (r *Reply) hiddenNames() (names []string) {
-	for _, name := range r.names {
+	for _, line := range r.Header {
+		name := line.Name
 		if usual, ok := usualSpelling[name]; ok {
 			names = append(names, usual)
 		} else if name != "Cache-Control" && name != "Content-Type" && !isCORS(name) {
@@ -65,8 +66,8 @@ func (r *Reply) extendList(name string, existing func(name string) []string, ite
 		list = append(list, item...)
 	}
 	r.draft = list
-	if i := slices.Index(r.names, name); i >= 0 {
-		r.values[i] += ", " + string(list)
+	if own := r.find(name); own != nil {
+		own.Value += ", " + string(list)
 		return
 	}
 	r.add(name, r.block.String(list))

@@ -2,7 +2,6 @@ package reply
 
 import (
 	"net/netip"
-	"slices"
 	"strconv"
 
 	"github.com/penstock-go/penstock/core/internal/decide"
@@ -58,9 +57,7 @@ func (r *Reply) customize(refusal *plan.Refusal, charges []decide.Charge, clock 
 		r.Body = []byte(refusal.BodyFrom.Text(values))
 	}
 	for _, header := range refusal.Headers {
-		if i := slices.Index(r.names, header.Name); i >= 0 {
-			r.names, r.values = slices.Delete(r.names, i, i+1), slices.Delete(r.values, i, i+1)
-		}
+		r.remove(header.Name)
 		if value := header.Value.Text(values); value != "" {
 			r.add(header.Name, oneLine.Replace(value))
 		}

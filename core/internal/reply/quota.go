@@ -1,6 +1,7 @@
 package reply
 
 import (
+	"net/http"
 	"strconv"
 	"time"
 
@@ -9,11 +10,15 @@ import (
 	"github.com/penstock-go/penstock/core/internal/timeline"
 )
 
+const limitName, remainingName, resetName = "X-Ratelimit-Limit", "X-Ratelimit-Remaining", "X-Ratelimit-Reset"
+
 // AddQuota adds the quota headers for all of a request's charges, those of earlier mounts included.
 func (r *Reply) AddQuota(dialect plan.Dialect, charges []decide.Charge, clock *timeline.Timeline) {
 	switch dialect {
 	case plan.XRateLimit:
-		r.addXRateLimit(charges, clock)
+		if c := tightest(charges); c != nil {
+			r.PutXRateLimit(c, clock, nil)
+		}
 	case plan.IETF12:
 		r.addIETF(charges, ";a=", ";w=")
 	case plan.IETF10:
@@ -21,20 +26,22 @@ func (r *Reply) AddQuota(dialect plan.Dialect, charges []decide.Charge, clock *t
 	}
 }
 
-// addXRateLimit adds the X-RateLimit fields, which can describe only one policy.
-func (r *Reply) addXRateLimit(charges []decide.Charge, clock *timeline.Timeline) {
-	c := tightest(charges)
-	if c == nil {
-		return
-	}
+// PutXRateLimit makes the X-RateLimit fields, which can describe only one policy. It puts
+// them straight into to, for it to keep. If to is nil, it adds them to the Reply's own Header.
+func (r *Reply) PutXRateLimit(c *decide.Charge, clock *timeline.Timeline, to http.Header) {
 	limit := c.Tier.LimitText
 	if c.Limit != c.Tier.Limit.Fixed {
 		limit = r.block.Number(c.Limit)
 	}
 	remaining := r.block.Number(c.Remaining())
 	reset := r.block.Recall(&r.resetAt, seconds(c.ResetAt(clock)))
-	r.names = append(r.names, "X-Ratelimit-Limit", "X-Ratelimit-Remaining", "X-Ratelimit-Reset")
-	r.values = append(r.values, limit, remaining, reset)
+	if to == nil {
+		r.Header = append(r.Header, Line{limitName, limit}, Line{remainingName, remaining}, Line{resetName, reset})
+		return
+	}
+	values := (*[3]string)(r.block.List(3))
+	values[0], values[1], values[2] = limit, remaining, reset
+	to[limitName], to[remainingName], to[resetName] = values[0:1:1], values[1:2:2], values[2:3:3]
 }
 
 // tightest returns the charge that refused, or else the time-based one with

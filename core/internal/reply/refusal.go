@@ -62,8 +62,8 @@ func (r *Reply) Unavailable() {
 
 func (r *Reply) respond(status int, contentType string, body []byte) {
 	r.Status, r.Body = status, body
-	r.names = append(r.names, "Cache-Control", "Content-Type")
-	r.values = append(r.values, "no-store", contentType)
+	r.add("Cache-Control", "no-store")
+	r.add("Content-Type", contentType)
 }
 
 // problemDetails is RFC 9457's, with the member that the IETF's rate limit draft adds.

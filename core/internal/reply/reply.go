@@ -18,10 +18,8 @@ type Reply struct {
 	Status int
 	Body   []byte
 
-	// names and values are the header's fields, of one line each.
-	names, values []string
-	// replaced is the header that a hook has put in their place, sorted by name.
-	replaced []field
+	// Header has the lines of one name next to each other.
+	Header []Line
 
 	block textblock.Block
 	// The callers of a flood, of a calendar and of a bucket that is nearly full are mostly told the same times.
@@ -29,46 +27,45 @@ type Reply struct {
 	draft               []byte
 }
 
-type field struct {
-	name  string
-	lines []string
-}
+// Line is one line of a response's header. Its Name is in the canonical form of net/http.
+type Line struct{ Name, Value string }
 
 // Reset empties the header.
-func (r *Reply) Reset() {
-	r.names, r.values, r.replaced = r.names[:0], r.values[:0], r.replaced[:0]
+func (r *Reply) Reset() { r.Header = r.Header[:0] }
+
+func (r *Reply) add(name, value string) { r.Header = append(r.Header, Line{name, value}) }
+
+// set adds a field in place of any other of its name.
+func (r *Reply) set(name, value string) {
+	r.remove(name)
+	r.add(name, value)
 }
 
-// add appends a field. Its name must be in the canonical form of net/http.
-func (r *Reply) add(name, value string) {
-	r.names = append(r.names, name)
-	r.values = append(r.values, value)
+func (r *Reply) remove(name string) {
+	r.Header = slices.DeleteFunc(r.Header, func(line Line) bool { return line.Name == name })
 }
 
-// Headers ranges over the fields. The lines of each are only borrowed.
-func (r *Reply) Headers(yield func(name string, lines []string) bool) {
-	for i, name := range r.names {
-		if !yield(name, r.values[i:i+1]) {
-			return
+// find returns the first line of a name, or nil.
+func (r *Reply) find(name string) *Line {
+	for i := range r.Header {
+		if r.Header[i].Name == name {
+			return &r.Header[i]
 		}
 	}
-	for _, f := range r.replaced {
-		if !yield(f.name, f.lines) {
-			return
-		}
-	}
+	return nil
 }
 
-// SetHeaders puts the fields into a header, for it to keep.
+// SetHeaders puts the Header into to, for it to keep.
 func (r *Reply) SetHeaders(to http.Header) {
-	if len(r.names) > 0 {
-		values := r.block.List(r.values)
-		for i, name := range r.names {
-			to[name] = values[i : i+1 : i+1] // capped, so that Header.Add cannot reach the next value
+	values, previous := r.block.List(len(r.Header)), ""
+	for i := range values {
+		line := &r.Header[i]
+		if line.Name == previous {
+			to.Add(line.Name, line.Value)
+			continue
 		}
-	}
-	for _, f := range r.replaced {
-		to[f.name] = slices.Clone(f.lines)
+		previous, values[i] = line.Name, line.Value
+		to[previous] = (*[1]string)(values[i:])[:] // capped, so that Header.Add cannot reach the next value
 	}
 }
 
@@ -86,10 +83,10 @@ func (r *Reply) Replace(status int, header http.Header, body []byte) {
 		if !expr.IsToken(name) || len(header[name]) == 0 {
 			continue
 		}
-		lines := make([]string, len(header[name]))
-		for i, line := range header[name] {
-			lines[i] = oneLine.Replace(line)
+		canonical := http.CanonicalHeaderKey(name)
+		r.remove(canonical) // the hook may have spelt it in two ways
+		for _, value := range header[name] {
+			r.add(canonical, oneLine.Replace(value))
 		}
-		r.replaced = append(r.replaced, field{http.CanonicalHeaderKey(name), lines})
 	}
 }

@@ -98,16 +98,6 @@ func (r *Reply) Translate(status RPCStatus, protocol Protocol, contentType strin
 	}
 }
 
-// set adds a field in place of any other of its name.
-func (r *Reply) set(name, value string) {
-	r.replaced = slices.DeleteFunc(r.replaced, func(f field) bool { return f.name == name })
-	if i := slices.Index(r.names, name); i >= 0 {
-		r.values[i] = value
-		return
-	}
-	r.add(name, value)
-}
-
 // pushback is gRPC's Retry-After, in milliseconds. -1 tells a client not to retry.
 func (s RPCStatus) pushback() string {
 	switch {

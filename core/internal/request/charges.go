@@ -2,7 +2,6 @@ package request
 
 import (
 	"github.com/penstock-go/penstock/core/internal/decide"
-	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/plan"
 )
 
@@ -18,18 +17,30 @@ type Charges struct {
 // Current are the charges of the mount that the request is at.
 func (c *Charges) Current() []decide.Charge { return c.All[c.Earlier:] }
 
+// Add appends a charge with the numbers that need no reading. It is valid until the next call.
+func (c *Charges) Add(policy *decide.Policy, tier *plan.Tier, cost int64) *decide.Charge {
+	c.All = append(c.All, decide.Charge{})
+	added := &c.All[len(c.All)-1]
+	added.Policy, added.Tier, added.Limit, added.Cost = policy, tier, tier.Limit.Fixed, cost
+	return added
+}
+
 // Drop forgets the current charges.
 func (c *Charges) Drop() { c.All = c.All[:c.Earlier] }
 
 // Charge adds a charge for each policy that Match found and that counts the
 // request. It leaves out those that read the body, and reports whether there are any.
 func (r *Reader) Charge(charges *Charges) (needsBody bool) {
+	r.formMayOverride = false
+	if r.bound.MethodMatters {
+		r.bindOverrides()
+	}
 	for _, b := range r.bound.Bindings {
 		switch {
 		case !r.enforces(b, charges):
 		case b.ReadsBody:
 			needsBody = true
-		case b.Uniform && !b.Policy.Shadow:
+		case b.Uniform:
 			r.route = b.Route
 			r.addCharge(b, &b.Policy.Base, charges)
 		default:
@@ -102,28 +113,18 @@ func (r *Reader) Tier(b *plan.Binding) *plan.Tier {
 }
 
 func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
-	policy := r.version.Policy(b.Policy)
-	if len(charges.All) > 0 && r.mergeCharge(b, policy, tier, charges) {
+	if len(charges.All) > 0 && r.mergeCharge(b, r.version.Policy(b.Policy), tier, charges) {
 		return
 	}
-	charges.All = append(charges.All, decide.Charge{})
-	c := &charges.All[len(charges.All)-1]
-	c.Policy, c.Tier, c.Patience = policy, tier, r.mount.Patience
-	c.Limit, c.Cost = tier.Limit.Fixed, b.Cost.Fixed
+	c := charges.Add(r.version.Policy(b.Policy), tier, b.Cost.Fixed)
+	c.Patience = r.mount.Patience
 	if !b.Uniform {
 		r.computeNumbers(b, c)
 	}
-
-	start := len(r.keys)
-	r.keys = r.appendKey(r.keys, b.Policy)
-	if r.LooksLikePreflight() && !policy.CountsPreflights {
-		r.chargeAsPreflight(c, b, charges)
+	if r.LooksLikePreflight() && !b.Policy.CountsPreflights {
+		chargeAsPreflight(c, b, charges)
 	}
-	key := r.keys[start:]
-	if policy.NeedsKey || r.mount.Decider.BansOnSettling(policy) {
-		c.Key = key
-	}
-	c.Hash = r.mount.Decider.HashRequestKey(key)
+	r.setKey(c)
 }
 
 // mergeCharge reports whether the request has a charge for the policy at this mount already.
@@ -155,26 +156,4 @@ func (r *Reader) computeNumbers(b *plan.Binding, c *decide.Charge) {
 	if b.Policy.Queue.Ranks() {
 		c.Share = r.share(b.Policy)
 	}
-}
-
-// appendKey appends the bytes that tell this request's budget from every other.
-func (r *Reader) appendKey(key []byte, policy *plan.Policy) []byte {
-	reader := policy.KeyReader
-	if reader == plan.ByAddress || (reader == plan.ByUserOrAddress && r.isAnonymous()) {
-		return expr.AppendAddress(key, r.Addr(), policy.IPv6Prefix)
-	}
-	r.inKey = true
-	key = policy.Key.AppendKey(key, r, policy.IPv6Prefix)
-	r.inKey = false
-	return key
-}
-
-func (r *Reader) isAnonymous() bool {
-	mayBeKnown := r.mount.Identity || isKnown(&r.identity)
-	return !mayBeKnown || r.user() == ""
-}
-
-// AppendAddress appends the key of the client's address. It makes a Reader a decide.Client.
-func (r *Reader) AppendAddress(key []byte) []byte {
-	return expr.AppendAddress(key, r.Addr(), r.plan.IPv6Prefix)
 }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+
+	"github.com/penstock-go/penstock/core/internal/quietlog"
 )
 
 // Hints notices the mistakes of set-up that would put many callers in one budget,
@@ -21,8 +23,7 @@ type Hints struct {
 }
 
 // untrustedPeer is told of a peer on the local network that is no trusted proxy.
-func (h *Hints) untrustedPeer(r *Reader, peer netip.Addr) {
-	header := r.plan.ClientIPHeader
+func (h *Hints) untrustedPeer(r Source, header string, peer netip.Addr) {
 	if h == nil || h.proxyLogged.Load() || len(r.Header(header)) == 0 {
 		return
 	}
@@ -38,13 +39,13 @@ func (h *Hints) untrustedPeer(r *Reader, peer netip.Addr) {
 const longestLoggedEntry = 100
 
 // unreadableEntry is told of an entry in the forwarding header that a trusted proxy wrote, and that is no address.
-func (h *Hints) unreadableEntry(r *Reader, proxy netip.Addr, entry string) {
+func (h *Hints) unreadableEntry(log *quietlog.Log, header string, proxy netip.Addr, entry string) {
 	if h == nil {
 		return
 	}
 	entry = strings.Clone(entry[:min(len(entry), longestLoggedEntry)])
-	r.mount.Decider.Log.Warn("", "penstock: a trusted proxy forwarded an entry that is no address, so the caller is counted as that proxy",
-		"header", r.plan.ClientIPHeader, "entry", entry, "proxy", addressText(proxy),
+	log.Warn("", "penstock: a trusted proxy forwarded an entry that is no address, so the caller is counted as that proxy",
+		"header", header, "entry", entry, "proxy", addressText(proxy),
 		"fix", "have the proxy append its peer's address, and check client_ip_header, trusted_proxies and trusted_hops")
 }
 

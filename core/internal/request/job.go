@@ -20,12 +20,12 @@ func (r *Reader) ReadJob(d *decide.Decider, version *decide.Version, caller Call
 	if err != nil {
 		return nil, err
 	}
-	r.Begin(&Mount{Mount: plan.Mount{Identity: true}, Decider: d}, version, job{given})
+	r.Begin(&Mount{Mount: plan.Mount{Identity: true}, Decider: d}, version, job{given}, "")
 	r.given, r.hasBody = given, true
 	if r.ExemptWhen() {
 		return nil, nil
 	}
-	r.bound = plan.Bound{}
+	r.bound = new(plan.Bound)
 	for _, policy := range policies {
 		if err := given.checkCondition(policy); err != nil {
 			return nil, err

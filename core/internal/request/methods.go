@@ -14,44 +14,42 @@ import (
 // application will do so is not known. So the request is bound once for each method that
 // it names and once for its own, and gets the limits of all. That never frees it from any.
 
-// methodMatters reports whether the request could get more limits under another method.
-func (r *Reader) methodMatters() bool {
-	if r.plan.ReadsMethod {
-		return true
-	}
-	if !r.hasMatches {
-		return false
-	}
-	// A route for the request's own method matters only if it may have spared it some policy.
-	spared := r.bound.Exempt || len(r.matcher.Matches) > 1
-	return r.matcher.OtherMethods || (spared && r.matcher.AnyNamesMethods())
-}
-
 // bindOverrides adds the bindings for the methods that the headers and the query name,
 // and notes whether the body has to be searched too.
 func (r *Reader) bindOverrides() {
-	r.formMayOverride = r.method == http.MethodPost && r.sendsForm()
-	var methods methodoverride.Methods
+	r.formMayOverride = r.sendsForm()
+	r.bindAs(methodsInHead(r.Source))
+}
+
+// MayNameMethod is false for a request that certainly asks for no other method.
+func MayNameMethod(r Source) bool { return r.Method() == http.MethodPost || len(methodsInHead(r)) > 0 }
+
+func methodsInHead(r Source) (methods methodoverride.Methods) {
 	for _, name := range methodoverride.Headers {
 		for _, line := range r.Header(name) {
 			methods.Add(line)
 		}
 	}
 	methods.AddFromPairs(r.Query())
-	r.bindAs(methods)
+	return methods
 }
 
 // sendsForm reports whether the body is a form that is worth the search.
 func (r *Reader) sendsForm() bool {
+	if r.method != http.MethodPost {
+		return false
+	}
 	contentTypes := r.Header("Content-Type")
 	if len(contentTypes) == 0 {
 		return r.declaresBody() // Rack takes that for a form
 	}
 	return slices.ContainsFunc(contentTypes, func(contentType string) bool {
 		form := methodoverride.FormOf(contentType)
-		// An upload is held in memory for the search, so that takes a limit which names a method.
-		limitsOtherMethod := r.plan.ReadsMethod || r.matcher.OtherMethods
-		return form == methodoverride.URLEncoded || (form == methodoverride.Multipart && limitsOtherMethod)
+		if form == methodoverride.Multipart {
+			// An upload is held in memory for the search, so that takes a limit which names a method.
+			return r.plan.ReadsMethod || r.Matches().OtherMethods
+		}
+		return form == methodoverride.URLEncoded
 	})
 }
 
@@ -76,17 +74,18 @@ func (r *Reader) bindAs(methods methodoverride.Methods) {
 	if len(methods) == 0 {
 		return
 	}
-	all := slices.Clone(r.bound.Bindings)
+	all := &plan.Bound{Bindings: slices.Clone(r.bound.Bindings), Exempt: r.bound.Exempt, MayHold: true}
 	for _, method := range methods {
 		r.actAs(method)
-		for _, b := range r.bind().Bindings {
-			if r.plan.ReadsMethod || !slices.Contains(all, b) {
-				all = append(all, b.Under(method))
+		r.Match(nil)
+		for _, b := range r.bound.Bindings {
+			if r.plan.ReadsMethod || !slices.Contains(all.Bindings, b) {
+				all.Bindings = append(all.Bindings, b.Under(method))
 			}
 		}
 	}
 	r.actAs("")
-	r.bound.Bindings = all
+	r.bound = all
 }
 
 // actAs has routes and expressions see another method, or the request's own for "".
@@ -95,9 +94,6 @@ func (r *Reader) actAs(method string) {
 		r.override, r.hasMatches = method, false
 	}
 }
-
-// Bound is what Match found, and what ChargeByBody has added.
-func (r *Reader) Bound() *plan.Bound { return &r.bound }
 
 func (r *Reader) actingMethod() string {
 	if r.override != "" {

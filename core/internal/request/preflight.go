@@ -38,8 +38,8 @@ func (r *Reader) declaresBody() bool {
 	return length != "" && length != "0"
 }
 
-// chargeAsPreflight moves a charge to the preflights' budget. Its key must be the last in r.keys.
-func (r *Reader) chargeAsPreflight(c *decide.Charge, b *plan.Binding, charges *Charges) {
+// chargeAsPreflight moves a charge to the preflights' budget.
+func chargeAsPreflight(c *decide.Charge, b *plan.Binding, charges *Charges) {
 	if c.Cost == 0 {
 		if !charges.bannedPreflight {
 			return
@@ -47,7 +47,6 @@ func (r *Reader) chargeAsPreflight(c *decide.Charge, b *plan.Binding, charges *C
 		c.Cost, c.Limit, c.PassesBan = 1, max(c.Limit, 1), true
 	}
 	c.Preflight = true
-	r.keys = expr.AppendPreflightMark(r.keys)
 	// A preflight has no credentials, so it may be in a tier that could never make the
 	// call, such as one with a limit of 0. The call itself may well be in another.
 	// A cost that the request has chosen for itself gets no such room.

@@ -2,14 +2,11 @@ package request
 
 import (
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
 	"github.com/penstock-go/penstock/core/internal/bodyfield"
-	"github.com/penstock-go/penstock/core/internal/clientaddr"
 	"github.com/penstock-go/penstock/core/internal/expr"
-	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/routes"
 )
 
@@ -56,44 +53,6 @@ func (r *Reader) Read(source *expr.Node) string {
 		return source.Call(r)
 	}
 	return ""
-}
-
-// Addr is the client's address, or the zero Addr for a unix socket.
-func (r *Reader) Addr() netip.Addr {
-	if r.hasAddr {
-		return r.addr
-	}
-	addr, text := r.Peer()
-	switch {
-	case addr.IsValid():
-		addr = clientaddr.Normalize(addr)
-	case text != "" && text == r.peerText:
-		addr = r.peer
-	default:
-		addr = clientaddr.Parse(text)
-		r.peer, r.peerText = addr, text
-	}
-	if !r.plan.Proxies.IsEmpty() && r.plan.Proxies.Trusts(addr) {
-		addr = r.forwardedClient(addr)
-	} else if clientaddr.IsNearby(addr) {
-		r.mount.Hints.untrustedPeer(r, addr)
-	}
-	r.addr, r.hasAddr = addr, true
-	return addr
-}
-
-func (r *Reader) forwardedClient(trustedPeer netip.Addr) netip.Addr {
-	client, unreadable := ForwardedClient(r.plan, trustedPeer, r.Header(r.plan.ClientIPHeader))
-	if unreadable != "" {
-		r.mount.Hints.unreadableEntry(r, client, unreadable)
-	}
-	return client
-}
-
-// ForwardedClient is the client's address according to the lines of the forwarding header that
-// a trusted peer sent. If an entry that is no address ended the search, it is returned too.
-func ForwardedClient(p *plan.Plan, trustedPeer netip.Addr, lines []string) (client netip.Addr, unreadable string) {
-	return p.Proxies.Client(trustedPeer, lines, p.ClientIPHeader == "Forwarded")
 }
 
 // Identity stands in for the Source's, so that the program's function is not called twice.

@@ -15,14 +15,17 @@ type Match struct {
 	reading uint8
 }
 
-// Matcher holds the matches of one request, and can be used again for the next.
-type Matcher struct {
+// Answer is what the table has to say about a request.
+type Answer struct {
 	// Matches must not be changed: they may be the table's own.
 	Matches []Match
-	// Answer is the position of Matches among the table's Answers, or 0.
-	Answer int32
 	// OtherMethods says that some pattern matches the path, but is for other methods.
 	OtherMethods bool
+}
+
+// Matcher holds the matches of one request, and can be used again for the next.
+type Matcher struct {
+	Answer
 
 	found []Match
 	// repeats are matches of the same routes in further readings.
@@ -46,20 +49,17 @@ type Matcher struct {
 // Match finds every pattern that matches, each once. raw is the path as it was
 // sent; routed, if not empty, is one more reading of it.
 func (m *Matcher) Match(t *Table, method, raw, routed string) {
-	bit, exact := methodBit(method)
-	if exact && routed == "" {
-		m.Answer = t.find(bit, raw)
-		if m.Answer != 0 {
-			m.Matches, m.readings[0], m.odd = t.Answers[m.Answer], raw, false
-			m.OtherMethods = t.otherMethods[m.Answer]
-			return
-		}
+	number := t.Shortcut(method, raw, routed)
+	if number == 0 {
+		m.Search(t, method, raw, routed)
+		return
 	}
-	m.method, m.exactMethod, m.Answer = bit, exact, 0
-	m.search(t, raw, routed)
+	m.Answer, m.readings[0], m.odd = t.Answers[number], raw, false
 }
 
-func (m *Matcher) search(t *Table, raw, routed string) {
+// Search is Match for a request that is known to have no shortcut.
+func (m *Matcher) Search(t *Table, method, raw, routed string) {
+	m.method, m.exactMethod = methodBit(method)
 	m.walkAll(t, raw)
 	if routed != "" && routed[0] == '/' {
 		m.odd = true
@@ -202,12 +202,9 @@ func (m *Matcher) note(e *entry, strict bool) {
 	m.found = append(m.found, Match{e.pattern, e.route, strict, m.current})
 }
 
-// Clear leaves the Matcher with no matches.
-func (m *Matcher) Clear() { m.Matches, m.Answer, m.OtherMethods = nil, 0, false }
-
 // AnyNamesMethods reports whether one of the Matches is for some methods only.
-func (m *Matcher) AnyNamesMethods() bool {
-	return slices.ContainsFunc(m.Matches, func(match Match) bool { return match.Pattern.methods != anyMethod })
+func (a *Answer) AnyNamesMethods() bool {
+	return slices.ContainsFunc(a.Matches, func(match Match) bool { return match.Pattern.methods != anyMethod })
 }
 
 // Of returns the match of a pattern that is among the Matches.

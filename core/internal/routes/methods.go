@@ -11,6 +11,7 @@ import (
 type methodSet uint32
 
 const (
+	methodGet     = methodSet(1)
 	anyMethod     = ^methodSet(0)
 	unknownMethod = methodSet(1) << 31
 )
@@ -41,16 +42,6 @@ func parseMethods(text string) (methodSet, error) {
 }
 
 func methodBit(name string) (bit methodSet, exact bool) {
-	switch name { // the first of knownMethods, without the search
-	case "GET":
-		return 1 << 0, true
-	case "POST":
-		return 1 << 1, true
-	}
-	return searchMethod(name)
-}
-
-func searchMethod(name string) (bit methodSet, exact bool) {
 	if i := slices.Index(knownMethods, name); i >= 0 {
 		return 1 << i, true
 	}

@@ -121,17 +121,15 @@ func TestShortcutsAgreeWithTheWalk(t *testing.T) {
 			}
 		}
 		table := NewTable(patterns)
-		walked := &Table{root: table.root}
-		walked.addShortcuts(nil)
 		for range 100 {
 			method, path := []string{"GET", "get", "HEAD", "POST", "BREW"}[random.IntN(5)], join("a", "a", "A", "x", "7", "é", "", "..", "%61", "a;", "b.x", "%2e", "b%2F", "%", "%C3%A9")
 			var quick, slow Matcher
 			quick.Match(table, method, path, "")
-			slow.Match(walked, method, path, "")
-			if !slices.Equal(quick.Matches, slow.Matches) {
-				t.Fatalf("%s %s: got %v, want %v", method, path, quick.Matches, slow.Matches)
+			slow.Search(table, method, path, "")
+			if !slices.Equal(quick.Matches, slow.Matches) || quick.OtherMethods != slow.OtherMethods {
+				t.Fatalf("%s %s: got %v, want %v", method, path, quick.Answer, slow.Answer)
 			}
-			if quick.Answer != 0 {
+			if table.Shortcut(method, path, "") != 0 {
 				taken++
 			}
 		}

@@ -2,6 +2,7 @@ package routes
 
 import (
 	"math/bits"
+	"net/http"
 	"slices"
 	"strings"
 )
@@ -9,10 +10,8 @@ import (
 // shortcuts hold the walk's answers to the commonest paths: a pattern's
 // literals as they stand, and those followed by one more segment.
 type shortcuts struct {
-	// Answers are the lists of matches that Matcher.Answer refers to. The first stands for none.
-	Answers [][]Match
-	// otherMethods has Matcher.OtherMethods for each of the Answers.
-	otherMethods []bool
+	// Answers are what Shortcut refers to. The first is never used.
+	Answers []Answer
 	// slots is open-addressed and at most half full. A Go map takes about a third more instructions.
 	slots []shortcut
 	// wholeEnds has a bit for the last byte of each whole path. It spares most paths that end in an id one look-up.
@@ -23,18 +22,18 @@ type shortcut struct {
 	// path is a whole path. Or it ends in a slash, and stands for each path that has one more
 	// segment, where no pattern depends on what that segment is.
 	path    string
-	answers []answer
+	choices []choice
 }
 
-// answer is for the methods that all have the same matches.
-type answer struct {
+// choice is the number of the answer for some methods, which all have the same matches.
+type choice struct {
 	methods methodSet
 	number  int32
 }
 
 func (t *Table) addShortcuts(patterns []*Pattern) {
 	t.slots = make([]shortcut, 4<<bits.Len(uint(len(patterns))))
-	t.Answers, t.otherMethods = [][]Match{nil}, []bool{false}
+	t.Answers = make([]Answer, 1)
 	for _, p := range patterns {
 		literals := p.segments
 		if last := len(literals) - 1; last >= 0 && !literals[last].isLiteral() {
@@ -86,9 +85,8 @@ func (s *shortcuts) put(path string, matches []Match) {
 				alike &^= match.Pattern.methods
 			}
 		}
-		slot.answers = append(slot.answers, answer{alike, int32(len(s.Answers))})
-		s.otherMethods = append(s.otherMethods, len(own) < len(matches))
-		s.Answers = append(s.Answers, own)
+		slot.choices = append(slot.choices, choice{alike, int32(len(s.Answers))})
+		s.Answers = append(s.Answers, Answer{Matches: own, OtherMethods: len(own) < len(matches)})
 		left &^= alike
 	}
 }
@@ -114,17 +112,22 @@ func (s *shortcuts) slotFor(path string) *shortcut {
 	}
 }
 
-// find returns the number of the answer for a path, or 0.
-func (s *shortcuts) find(method methodSet, path string) int32 {
-	if path == "" || path[len(path)-1] == '/' {
+// Shortcut returns the position of a request's answer among the Answers, or 0
+// if the request needs a search. Its arguments are those of Matcher.Match.
+func (s *shortcuts) Shortcut(method, path, routed string) int32 {
+	bit, exact := methodGet, true
+	if method != http.MethodGet {
+		bit, exact = methodBit(method)
+	}
+	if len(s.Answers) == 1 || !exact || routed != "" || path == "" || path[len(path)-1] == '/' {
 		return 0
 	}
 	last := len(path) - 1
-	var answers []answer
+	var choices []choice
 	if end := path[last]; s.wholeEnds[end/64]&(1<<(end%64)) != 0 {
-		answers = s.slotFor(path).answers
+		choices = s.slotFor(path).choices
 	}
-	if answers == nil {
+	if choices == nil {
 		for last > 0 && byteClass[path[last]] == 0 {
 			last--
 		}
@@ -135,11 +138,11 @@ func (s *shortcuts) find(method methodSet, path string) int32 {
 				return 0
 			}
 		}
-		answers = s.slotFor(path[:last+1]).answers
+		choices = s.slotFor(path[:last+1]).choices
 	}
-	for _, a := range answers {
-		if a.methods&method != 0 {
-			return a.number
+	for _, c := range choices {
+		if c.methods&bit != 0 {
+			return c.number
 		}
 	}
 	return 0

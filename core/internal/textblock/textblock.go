@@ -2,10 +2,7 @@
 // time that strconv and an allocation for each would take.
 package textblock
 
-import (
-	"slices"
-	"unsafe"
-)
+import "unsafe"
 
 const (
 	textSize, listsSize = 512, 30
@@ -16,9 +13,9 @@ const (
 // Block cuts strings and lists from memory that lasts for many of them, from the
 // end to the start, and never hands out a part twice. The zero value is ready.
 type Block struct {
-	text                *[textSize]byte
-	lists               *[listsSize]string
-	textLeft, listsLeft uint
+	text     *[textSize]byte
+	textLeft uint
+	lists    []string
 	// owner is the Block that the memory belongs to. In a copy, that is another.
 	owner *Block
 }
@@ -80,21 +77,15 @@ func (b *Block) cut(from uint) string {
 	return unsafe.String(&b.text[from], uint32(length))
 }
 
-// List returns a copy of values. Slice it with a capacity, so that no part can grow into the next.
-func (b *Block) List(values []string) []string {
-	size := uint(len(values))
-	if size > listsSize/4 {
-		return slices.Clone(values)
-	}
-	if b.listsLeft < size || b.owner != b {
+// List returns an empty list of that size. Slice it with a capacity, so that no part can grow into the next.
+func (b *Block) List(size int) []string {
+	if size > len(b.lists) || b.owner != b {
 		b.claim()
-		b.lists, b.listsLeft = new([listsSize]string), listsSize
+		b.lists = make([]string, max(size, listsSize))
 	}
-	b.listsLeft -= size
-	list := b.lists[b.listsLeft : b.listsLeft+size]
-	for i, value := range values { //nolint:staticcheck // for a few values, copy's call into the runtime costs more
-		list[i] = value
-	}
+	rest := len(b.lists) - size
+	list := b.lists[rest:]
+	b.lists = b.lists[:rest]
 	return list
 }
 
