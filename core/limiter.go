@@ -27,6 +27,20 @@ type limiterPolicy struct {
 	version *decide.Version
 	policy  *decide.Policy
 	limit   int64
+	// isPlain says that the policy counts, and needs no more of a key than its hash.
+	isPlain bool
+}
+
+func newLimiterPolicy(version *decide.Version, policy *decide.Policy) *limiterPolicy {
+	return &limiterPolicy{version, policy, limiterLimit(policy), !policy.Idle && !policy.NeedsKey}
+}
+
+// fill puts all but the key into a lease's charge.
+func (p *limiterPolicy) fill(lease *Lease, cost int64) {
+	c := &lease.charge[0]
+	c.Policy, c.Tier, c.Limit, c.Cost = p.policy, &p.policy.Base, p.limit, cost
+	c.NeedsReset, c.NoResponse = true, true
+	lease.mayHoldPermits = !p.policy.CountsOverTime()
 }
 
 // limiterLimit works a computed limit out as for a request that has no values.
@@ -40,7 +54,7 @@ func (e *Engine) Limiter(policy string) (*Limiter, error) {
 		return nil, err
 	}
 	l := &Limiter{engine: e}
-	l.latest.Store(&limiterPolicy{version, found, limiterLimit(found)})
+	l.latest.Store(newLimiterPolicy(version, found))
 	return l, nil
 }
 
@@ -84,7 +98,7 @@ func (l *Limiter) followReload() *limiterPolicy {
 		policy = last
 		l.engine.decider.Log.Warn(last.Name, "penstock: a reload removed a policy that a Limiter uses; it goes on with the last numbers")
 	}
-	next := &limiterPolicy{version, policy, limiterLimit(policy)}
+	next := newLimiterPolicy(version, policy)
 	l.latest.Store(next)
 	return next
 }
@@ -141,18 +155,36 @@ func (l *Limiter) wait(ctx context.Context, lease *Lease, key string, n int64, s
 	return lease.Err()
 }
 
-// acquire waits only if it has a share to wait with.
+// acquire waits only if it has a share to wait with. Most calls concern nothing but a counter in this process.
 func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64, share *Share) {
-	d := l.engine.decider
-	lease.decider, lease.err = d, checkAsk(ctx, n)
+	d, known, c := l.engine.decider, l.latest.Load(), &lease.charge[0]
+	lease.decider = d
+	if !known.isPlain || known.version != d.Version() || n < 1 || ctx.Err() != nil {
+		l.acquireByAttempt(ctx, lease, key, n, share)
+		return
+	}
+	known.fill(lease, n)
+	c.Hash = d.HashLimiterKey(key)
+	outcome, decided := d.DecideDirectly(c)
+	if !decided {
+		l.acquireByAttempt(ctx, lease, key, n, share)
+		return
+	}
+	lease.allowed = outcome == decide.Granted
+	l.engine.report(&decide.Decision{Outcome: outcome}, lease.charge[:], nil, key)
+}
+
+func (l *Limiter) acquireByAttempt(ctx context.Context, lease *Lease, key string, n int64, share *Share) {
+	lease.err = checkAsk(ctx, n)
 	if lease.err != nil {
 		return
 	}
+	d := l.engine.decider
 	terms := decide.Terms{MayQueue: share != nil}
 	for {
 		current, c := l.current(), &lease.charge[0]
-		c.Policy, c.Tier, c.Limit, c.Cost = current.policy, &current.policy.Base, current.limit, n
-		c.Hash, c.NeedsReset, c.NoResponse = d.HashLimiterKey(key), true, true
+		*c = decide.Charge{Hash: d.HashLimiterKey(key)}
+		current.fill(lease, n)
 		if c.Policy.Idle {
 			lease.allowed = true
 			return
@@ -170,11 +202,10 @@ func (l *Limiter) acquire(ctx context.Context, lease *Lease, key string, n int64
 		}
 		if decision.Outcome != decide.Outdated {
 			lease.err, lease.allowed = decision.Err, decision.Outcome == decide.Granted
-			lease.mayHoldPermits = !c.Policy.CountsOverTime()
 			l.engine.report(&decision, lease.charge[:], nil, key)
 			return
 		}
-		*c, terms.Earlier = decide.Charge{}, decision.Waiter
+		terms.Earlier = decision.Waiter
 	}
 }
 

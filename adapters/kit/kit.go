@@ -142,6 +142,10 @@ type Request interface {
 
 // AdmitDirectly is that of driver.Mount: an optional call ahead of Decide, which admits a plain request in less time.
 func (m *Mount[C, R]) AdmitDirectly(x *Exchange[C], r core.Request, to http.Header) bool {
+	x.identifier = m.identifier
+	if m.lends {
+		x.lent = m.identifier
+	}
 	return m.driver.AdmitDirectly(&x.Exchange, r, to)
 }
 

@@ -45,20 +45,29 @@ type limited struct {
 }
 
 func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// Later mounts find the exchange by the response's header, which wrapped writers share.
-	// A few have one of their own, so what must not be missed also goes into a trail.
-	var key any
-	header, alone := w.Header(), l.Alone()
-	if !alone {
-		key = header
+	if !l.Alone() {
+		l.serveAmongOthers(w, r)
+		return
 	}
-	x := exchanges.Enter(key, r, w, r)
-	defer x.Leave()
-	direct := l.AdmitDirectly(&x.Exchange, x, header)
-	switch {
-	case direct && alone:
+	x := exchanges.Enter(nil, r, w, r)
+	if l.AdmitDirectly(&x.Exchange, x, w.Header()) {
+		x.Leave() // nobody will look for it
 		l.next.ServeHTTP(w, r)
-	case direct || l.admit(x, w, r):
+		return
+	}
+	if l.admit(x, w, r) {
+		l.serve(x, w, r)
+	}
+	x.Leave()
+}
+
+// serveAmongOthers is for a request that may pass further mounts. They find its exchange by the response's
+// header, which wrapped writers share. A few have one of their own, so what must not be missed also goes into a trail.
+func (l *limited) serveAmongOthers(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	x := exchanges.Enter(header, r, w, r)
+	defer x.Leave()
+	if l.AdmitDirectly(&x.Exchange, x, header) || l.admit(x, w, r) {
 		l.serve(x, w, r)
 	}
 }

@@ -32,7 +32,7 @@ const (
 // Decide applies the mount's policies to a request, except those that an earlier
 // mount has charged it for.
 func (m *Mount) Decide(x *Exchange, r core.Request) Outcome {
-	if x.isBegun {
+	if x.begun != notBegun {
 		return x.goOn(r)
 	}
 	if x.mount != nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/penstock-go/penstock/core/internal/request"
 )
 
-// A plain request meets one policy, which counts by address and in this process. All of its
-// charge but the address is known at load. The counting takes less time than the steps of
+// A plain request meets one policy, which counts in this process. All of its charge but
+// the key is known at load. The counting takes less time than the steps of
 // Decide do, so this file takes such a request from its path to its headers in one call.
 
 // AdmitDirectly is an optional call ahead of Decide, which saves time. If it reports false,
@@ -37,25 +37,30 @@ func (m *Mount) AdmitDirectly(x *Exchange, r core.Request, to http.Header) bool 
 		return x.leaveToDecide(bound)
 	}
 	policy := version.Policy(bound.Plain)
-	if policy.NeedsKey || (m.reading.BeforeAuth && !policy.BeforeAuth) || (bound.MethodMatters && request.MayNameMethod(r)) {
+	if policy.InStore || (m.reading.BeforeAuth && !policy.BeforeAuth) || (bound.MethodMatters && request.MayNameMethod(r)) {
 		return x.leaveToDecide(bound)
 	}
 
 	// Read.
-	var key [expr.LongestAddress]byte
-	hash := decider.HashRequestKey(expr.AppendAddress(key[:0], m.reading.ClientAddr(version.Plan, r), policy.IPv6Prefix))
 	c := x.charges.Add(policy, &policy.Base, bound.PlainCost)
-	c.Hash = hash
+	if policy.CountsByAddress(m.reading.Identity) && !policy.NeedsKey {
+		var key [expr.LongestAddress]byte
+		c.Hash = decider.HashRequestKey(expr.AppendAddress(key[:0], m.reading.ClientAddr(version.Plan, r), policy.IPv6Prefix))
+	} else {
+		x.reader.Begin(&m.reading, version, r, method)
+		if !x.reader.ReadKey(c, bound.Bindings[0]) {
+			return x.leaveToDecide(bound)
+		}
+	}
 
 	// Decide.
 	outcome, decided := decider.DecideDirectly(c)
 	if !decided {
-		x.charges.Drop()
 		return x.leaveToDecide(bound)
 	}
 	if outcome != decide.Granted || m.watched.Load() || version.Plan.Headers > plan.XRateLimit {
-		x.decision.Outcome = outcome
-		return x.leaveToDecide(bound)
+		x.decision.Outcome, x.begun, x.prebound = outcome, decidedOnly, bound
+		return false
 	}
 
 	// Reply.
@@ -65,17 +70,28 @@ func (m *Mount) AdmitDirectly(x *Exchange, r core.Request, to http.Header) bool 
 	return true
 }
 
-// leaveToDecide keeps what has been matched, which may be nil, and reports that the request is not admitted yet.
+// begun is how far AdmitDirectly has come with a request that it has left to Decide.
+type begun uint8
+
+const (
+	notBegun begun = iota
+	matchedOnly
+	decidedOnly
+)
+
+// leaveToDecide keeps nothing but what has been matched, which may be nil. It always reports false.
 func (x *Exchange) leaveToDecide(bound *plan.Bound) bool {
-	x.isBegun, x.prebound = true, bound
+	x.charges.Drop()
+	x.begun, x.prebound = matchedOnly, bound
 	return false
 }
 
-// goOn takes a request from where AdmitDirectly has left it. If it has a charge, that has been decided.
+// goOn takes a request from where AdmitDirectly has left it.
 func (x *Exchange) goOn(r core.Request) Outcome {
-	x.isBegun = false
+	isDecided := x.begun == decidedOnly
+	x.begun = notBegun
 	x.reader.Begin(&x.mount.reading, x.version, r, r.Method())
-	if len(x.charges.All) == 0 {
+	if !isDecided {
 		return x.decide(x.prebound)
 	}
 	x.reader.Match(x.prebound)

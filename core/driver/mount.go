@@ -72,7 +72,7 @@ type Mount struct {
 func NewMount(engine *core.Engine, config MountConfig) (*Mount, error) {
 	m := &Mount{engine: internalsOf(engine), admission: config.Admission}
 	m.watched, m.hooked = m.engine.Watched(), m.engine.HasRejectionHooks()
-	m.mayBeDirect = config == MountConfig{BeforeAuth: config.BeforeAuth}
+	m.mayBeDirect = config.Require == "" && !config.Admission && !config.Outgoing
 	var err error
 	m.reading, err = m.engine.AddMount(plan.Mount{BeforeAuth: config.BeforeAuth, Require: config.Require, Identity: config.Identity})
 	if err != nil {

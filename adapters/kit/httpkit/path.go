@@ -10,7 +10,7 @@ import (
 func (v *view) Path() (raw, routed string) {
 	r := v.request
 	raw = r.URL.Path
-	if r.URL.RawPath != "" || !startsTarget(raw, r.RequestURI) || strings.IndexByte(raw, '%') >= 0 {
+	if r.URL.RawPath != "" || !startsTarget(raw, r.RequestURI) {
 		raw, routed = unusualPath(r)
 	}
 	if v.routed == nil {

@@ -51,7 +51,7 @@ type Terms struct {
 // Decide takes the permits of all the charges, or of none, and notes in each
 // how its budget stands. The charges must be for different policies.
 func (d *Decider) Decide(ctx context.Context, charges []Charge, terms *Terms) Decision {
-	if len(charges) == 1 {
+	if len(charges) == 1 && charges[0].Policy.direct {
 		if outcome, decided := d.DecideDirectly(&charges[0]); decided {
 			return Decision{Outcome: outcome, Waiter: terms.Earlier}
 		}

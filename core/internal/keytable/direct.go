@@ -19,39 +19,39 @@ type Answer struct {
 // would. Filling in a Step and reading it takes as long as the counting itself,
 // so the commonest decision does without one.
 //
-// It reports false, and changes nothing, for a key that has a penalty or finds no room.
+// It reports false, and changes nothing, for a table's first key, a key that has
+// a penalty, and a new key that cannot take the cost or finds no room.
 func (t *Table) TakeDirectly(hash uint64, rule *algorithm.Rule, limit, cost, now int64, horizon store.Horizon, answer *Answer) bool {
-	sh := t.shardFor(hash)
+	shards := t.shards.Load()
+	if shards == nil {
+		return false
+	}
+	sh := &shards[hash%shardCount]
 	sh.mu.Lock()
 	s := sh.find(hash)
-	if s != nil && s.has(markPenalised) {
+	if s == nil && cost <= limit {
+		s = t.admit(sh, hash, false, now)
+	}
+	if s == nil || s.has(markPenalised) {
 		sh.mu.Unlock()
 		return false
 	}
-	var state algorithm.State
-	if s != nil && rule.Stands(&s.state, now) {
-		state = s.state
-	} else {
-		sh.current(s, rule, limit, now, &state)
+	state := &s.state
+	if !rule.Stands(state, now) {
+		state = new(algorithm.State)
+		sh.current(s, rule, limit, now, state)
 	}
-	fits := state.HasRoom(limit, cost)
-	if fits && s == nil {
-		s = t.admit(sh, hash, false, now)
-		if s == nil {
-			sh.mu.Unlock()
-			return false
-		}
-	}
-	if fits {
-		answer.Receipt, answer.UntilFit = rule.Take(&state, &sh.logs, cost, now), 0
-		s.state = state
+	answer.Fits = state.HasRoom(limit, cost)
+	if answer.Fits {
+		answer.Receipt, answer.UntilFit = rule.Take(state, &sh.logs, cost, now), 0
+		s.state = *state
 		s.markIfHeavy(state.Used, limit-rule.Overage, cost)
 	} else {
-		answer.Receipt, answer.UntilFit = algorithm.Receipt{At: state.At}, rule.Wait(&state, &sh.logs, limit, cost, now)
+		answer.Receipt, answer.UntilFit = algorithm.Receipt{At: state.At}, rule.Wait(state, &sh.logs, limit, cost, now)
 	}
-	answer.Used, answer.Fits, answer.UntilHorizon = state.Used, fits, 0
+	answer.Used, answer.UntilHorizon = state.Used, 0
 	if horizon != store.NoHorizon {
-		answer.UntilHorizon = rule.Until(&state, &sh.logs, limit, horizon.Target(state.Used, limit), now)
+		answer.UntilHorizon = rule.Until(state, &sh.logs, limit, horizon.Target(state.Used, limit), now)
 	}
 	sh.mu.Unlock()
 	return true

@@ -93,12 +93,14 @@ func (t *Table) Evictions() int64 { return t.evictions.Load() }
 
 // shardFor returns the shard that a key belongs in.
 func (t *Table) shardFor(hash uint64) *shard {
-	shards := t.shards.Load()
-	if shards == nil {
+	return &t.shards.Load()[hash%shardCount]
+}
+
+// makeShards must come before the first shardFor. It does nothing the second time.
+func (t *Table) makeShards() {
+	if t.shards.Load() == nil {
 		t.shards.CompareAndSwap(nil, new([shardCount]shard))
-		shards = t.shards.Load()
 	}
-	return &shards[hash%shardCount]
 }
 
 // admit adds a key to its locked shard, or returns nil if the table is full of

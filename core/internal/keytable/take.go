@@ -59,6 +59,7 @@ func TakeAll(steps []*Step) {
 // look locks the key's shard, and finds out how the key stands.
 func (st *Step) look() {
 	st.Result, st.NoRoom = store.Result{}, false
+	st.Table.makeShards()
 	st.shard = st.Table.shardFor(st.Hash)
 	st.shard.mu.Lock()
 	st.slot = st.shard.find(st.Hash)

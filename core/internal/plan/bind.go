@@ -60,8 +60,7 @@ type Bound struct {
 	MethodMatters bool
 	// MayHold says that the request may have something to release, or its handler something to settle.
 	MayHold bool
-	// Plain is set if a single policy is bound, which charges every request PlainCost, has no hold,
-	// and counts a caller who has no identity by address.
+	// Plain is set if a single policy is bound, which has no hold and charges every request PlainCost.
 	Plain     *Policy
 	PlainCost int64
 }
@@ -76,7 +75,7 @@ func (b *Bound) complete(p *Plan) {
 	if len(b.Bindings) != 1 || b.MayHold || p.ExemptWhen != nil {
 		return
 	}
-	if only := b.Bindings[0]; only.Uniform && only.Policy.KeyReader != ByExpression {
+	if only := b.Bindings[0]; only.Uniform {
 		b.Plain, b.PlainCost = only.Policy, only.Cost.Fixed
 	}
 }

@@ -170,6 +170,11 @@ func (p *Policy) complete(index int) {
 	}
 }
 
+// CountsByAddress reports whether the key is known to be the client's address, without evaluating it.
+func (p *Policy) CountsByAddress(mayHaveUser bool) bool {
+	return p.KeyReader == ByAddress || (p.KeyReader == ByUserOrAddress && !mayHaveUser)
+}
+
 // Enforced reports whether the policy's mode lets it refuse requests.
 func (p *Policy) Enforced() bool { return !p.Shadow && !p.Off }
 

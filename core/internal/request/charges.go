@@ -41,7 +41,6 @@ func (r *Reader) Charge(charges *Charges) (needsBody bool) {
 		case b.ReadsBody:
 			needsBody = true
 		case b.Uniform:
-			r.route = b.Route
 			r.addCharge(b, &b.Policy.Base, charges)
 		default:
 			r.charge(b, charges)
@@ -124,7 +123,7 @@ func (r *Reader) addCharge(b *plan.Binding, tier *plan.Tier, charges *Charges) {
 	if r.LooksLikePreflight() && !b.Policy.CountsPreflights {
 		chargeAsPreflight(c, b, charges)
 	}
-	r.setKey(c)
+	r.ReadKey(c, b)
 }
 
 // mergeCharge reports whether the request has a charge for the policy at this mount already.

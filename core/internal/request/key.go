@@ -6,8 +6,9 @@ import (
 	"github.com/penstock-go/penstock/core/internal/plan"
 )
 
-// setKey reads which of its policy's budgets a charge is for.
-func (r *Reader) setKey(c *decide.Charge) {
+// ReadKey reads which of its policy's budgets a binding's charge is for. It reports whether Err is still nil.
+func (r *Reader) ReadKey(c *decide.Charge, b *plan.Binding) (ok bool) {
+	r.route = b.Route
 	decider, policy := r.mount.Decider, c.Policy
 	start := len(r.keys)
 	r.keys = r.appendKey(r.keys, policy.Policy)
@@ -19,11 +20,12 @@ func (r *Reader) setKey(c *decide.Charge) {
 	if decider.NeedsKey(policy) {
 		c.Key = key
 	}
+	return r.err == nil
 }
 
 // appendKey appends the bytes that tell this request's budget from every other.
 func (r *Reader) appendKey(key []byte, policy *plan.Policy) []byte {
-	if policy.KeyReader == plan.ByAddress || (policy.KeyReader == plan.ByUserOrAddress && r.isAnonymous()) {
+	if policy.CountsByAddress(r.mount.Identity || isKnown(&r.identity)) {
 		return expr.AppendAddress(key, r.Addr(), policy.IPv6Prefix)
 	}
 	r.inKey = true
@@ -31,9 +33,6 @@ func (r *Reader) appendKey(key []byte, policy *plan.Policy) []byte {
 	r.inKey = false
 	return key
 }
-
-// isAnonymous is true if the request certainly has no user.
-func (r *Reader) isAnonymous() bool { return !r.mount.Identity && !isKnown(&r.identity) }
 
 // AppendAddress appends the key of the client's address. It makes a Reader a decide.Client.
 func (r *Reader) AppendAddress(key []byte) []byte {

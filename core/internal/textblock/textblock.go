@@ -5,7 +5,8 @@ package textblock
 import "unsafe"
 
 const (
-	textSize, listsSize = 512, 30
+	// With the allocator's own word, the lists fill a size class of 1,024 bytes.
+	textSize, listsSize = 512, 63
 	// numberRoom holds the longest number's seven triples, and the byte that Number writes before them.
 	numberRoom = 22
 )
