@@ -32,7 +32,7 @@ const (
 // Decide applies the mount's policies to a request, except those that an earlier
 // mount has charged it for.
 func (m *Mount) Decide(x *Exchange, r core.Request) Outcome {
-	if x.begun != notBegun {
+	if x.done != none {
 		return x.goOn(r)
 	}
 	if x.mount != nil {
@@ -45,12 +45,7 @@ func (m *Mount) Decide(x *Exchange, r core.Request) Outcome {
 
 // decide takes a request from matching to its reply, or to a queue. prebound is what its routes bind, or nil.
 func (x *Exchange) decide(prebound *plan.Bound) Outcome {
-	reader, decider := &x.reader, x.mount.reading.Decider
-	var terms decide.Terms // a literal would be built elsewhere and copied, which costs 3% of a request
-	terms.Version, terms.Client, terms.MayQueue, terms.Earlier = x.version, reader, true, x.decision.Waiter
-	// The store has a timeout of its own. A request's context would add nothing
-	// but harm: it also ends for a client that only closes its sending half.
-	ctx := context.Background()
+	reader := &x.reader
 
 	// Match.
 	if x.version.Plan.Disabled {
@@ -64,20 +59,26 @@ func (x *Exchange) decide(prebound *plan.Bound) Outcome {
 	needsBody := reader.Charge(&x.charges)
 	if needsBody && reader.Err() == nil {
 		if charges := x.charges.Current(); len(charges) > 0 {
-			x.decision = decider.Check(ctx, charges, &terms)
+			x.decision = x.mount.reading.Decider.Check(context.Background(), charges, x.terms())
 		}
 		if x.decision.Outcome != decide.Granted {
 			return x.conclude()
 		}
 		reader.ChargeByBody(&x.charges)
 	}
-	if err := reader.Err(); err != nil {
+	return x.decideCharges()
+}
+
+// decideCharges takes a request that has been read to its reply, or to a queue.
+func (x *Exchange) decideCharges() Outcome {
+	if err := x.reader.Err(); err != nil {
 		return x.fail(err.Status, err.Detail)
 	}
 
-	// Decide.
+	// Decide. The store has a timeout of its own. A request's context would add
+	// nothing but harm: it also ends for a client that only closes its sending half.
 	if charges := x.charges.Current(); len(charges) > 0 {
-		x.decision = decider.Decide(ctx, charges, &terms)
+		x.decision = x.mount.reading.Decider.Decide(context.Background(), charges, x.terms())
 	}
 	if x.decision.Outcome == decide.Queued {
 		return Queued // the adapter calls Wait
@@ -85,6 +86,10 @@ func (x *Exchange) decide(prebound *plan.Bound) Outcome {
 
 	// Reply.
 	return x.conclude()
+}
+
+func (x *Exchange) terms() *decide.Terms {
+	return &decide.Terms{Version: x.version, Client: &x.reader, MayQueue: true, Earlier: x.decision.Waiter}
 }
 
 // decideAgain starts afresh at the same mount. A request that has waited keeps its waiter.

@@ -10,9 +10,9 @@ import (
 	"github.com/penstock-go/penstock/core/internal/request"
 )
 
-// A plain request meets one policy, which counts in this process. All of its charge but
-// the key is known at load. The counting takes less time than the steps of
-// Decide do, so this file takes such a request from its path to its headers in one call.
+// A plain request meets one policy, and all of its charge but the key is known at load. Counting it
+// takes less time than the calls that lead through the steps of Decide. So this file takes such a request
+// from its path to its headers in one call. Wherever more is involved, it leaves the rest to Decide.
 
 // AdmitDirectly is an optional call ahead of Decide, which saves time. If it reports false,
 // Decide must follow with the same arguments, and goes on from as far as this has come.
@@ -34,33 +34,34 @@ func (m *Mount) AdmitDirectly(x *Exchange, r core.Request, to http.Header) bool 
 		bound = x.reader.Search(version.Plan, method, raw, routed)
 	}
 	if bound == nil || bound.Plain == nil || method == http.MethodOptions {
-		return x.leaveToDecide(bound)
+		return x.leaveToDecide(matched, bound)
 	}
 	policy := version.Policy(bound.Plain)
-	if policy.InStore || (m.reading.BeforeAuth && !policy.BeforeAuth) || (bound.MethodMatters && request.MayNameMethod(r)) {
-		return x.leaveToDecide(bound)
+	if (m.reading.BeforeAuth && !policy.BeforeAuth) || (bound.MethodMatters && request.MayNameMethod(r)) {
+		return x.leaveToDecide(matched, bound)
 	}
 
 	// Read.
 	c := x.charges.Add(policy, &policy.Base, bound.PlainCost)
-	if policy.CountsByAddress(m.reading.Identity) && !policy.NeedsKey {
+	if policy.CountsByAddress(m.reading.Identity) && !decider.NeedsKey(policy) {
 		var key [expr.LongestAddress]byte
 		c.Hash = decider.HashRequestKey(expr.AppendAddress(key[:0], m.reading.ClientAddr(version.Plan, r), policy.IPv6Prefix))
 	} else {
 		x.reader.Begin(&m.reading, version, r, method)
-		if !x.reader.ReadKey(c, bound.Bindings[0]) {
-			return x.leaveToDecide(bound)
+		x.reader.ReadKey(c, bound.Bindings[0])
+		if x.reader.Err() != nil {
+			return x.leaveToDecide(read, bound)
 		}
 	}
 
 	// Decide.
-	outcome, decided := decider.DecideDirectly(c)
-	if !decided {
-		return x.leaveToDecide(bound)
+	outcome, isDecided := decider.DecideDirectly(c)
+	if !isDecided {
+		return x.leaveToDecide(read, bound)
 	}
-	if outcome != decide.Granted || m.watched.Load() || version.Plan.Headers > plan.XRateLimit {
-		x.decision.Outcome, x.begun, x.prebound = outcome, decidedOnly, bound
-		return false
+	if outcome != decide.Granted || bound.MayHold || m.watched.Load() || version.Plan.Headers > plan.XRateLimit {
+		x.decision.Outcome = outcome
+		return x.leaveToDecide(decided, bound)
 	}
 
 	// Reply.
@@ -70,30 +71,33 @@ func (m *Mount) AdmitDirectly(x *Exchange, r core.Request, to http.Header) bool 
 	return true
 }
 
-// begun is how far AdmitDirectly has come with a request that it has left to Decide.
-type begun uint8
+// step is the last one that AdmitDirectly has done for a request which it leaves to Decide.
+type step uint8
 
 const (
-	notBegun begun = iota
-	matchedOnly
-	decidedOnly
+	none step = iota
+	matched
+	read
+	decided
 )
 
-// leaveToDecide keeps nothing but what has been matched, which may be nil. It always reports false.
-func (x *Exchange) leaveToDecide(bound *plan.Bound) bool {
-	x.charges.Drop()
-	x.begun, x.prebound = matchedOnly, bound
+// leaveToDecide always reports false. bound is nil if the routes alone do not say what applies.
+func (x *Exchange) leaveToDecide(done step, bound *plan.Bound) bool {
+	x.done, x.prebound = done, bound
 	return false
 }
 
 // goOn takes a request from where AdmitDirectly has left it.
 func (x *Exchange) goOn(r core.Request) Outcome {
-	isDecided := x.begun == decidedOnly
-	x.begun = notBegun
+	done := x.done
+	x.done = none
 	x.reader.Begin(&x.mount.reading, x.version, r, r.Method())
-	if !isDecided {
+	if done == matched {
 		return x.decide(x.prebound)
 	}
 	x.reader.Match(x.prebound)
+	if done == read {
+		return x.decideCharges()
+	}
 	return x.conclude()
 }

@@ -26,8 +26,8 @@ type Exchange struct {
 	decision decide.Decision
 	reply    reply.Reply
 
-	// begun and prebound are what AdmitDirectly has left for Decide.
-	begun    begun
+	// done and prebound are what AdmitDirectly has left for Decide.
+	done     step
 	prebound *plan.Bound
 
 	admission *core.Admission
@@ -45,7 +45,7 @@ func (x *Exchange) Reset() {
 	x.charges.All, x.charges.Earlier = x.charges.All[:0], 0
 	x.decision = decide.Decision{}
 	x.mount, x.admission, x.hold = nil, nil, nil
-	x.begun, x.resumed, x.resumedCharges = notBegun, nil, 0
+	x.done, x.resumed, x.resumedCharges = none, nil, 0
 }
 
 // leaveMount readies the Exchange for a further mount. The charges stay if they were granted.

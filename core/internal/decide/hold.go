@@ -126,13 +126,15 @@ func (h *Hold) settleLocked(due func(*held) bool) {
 			continue
 		}
 		c.settled = true
-		last := len(settlements)
-		settlements = slices.Grow(settlements, 1)[:last+1]
-		c.prepareSettlement(&settlements[last], h.status)
-		if !c.taken || !c.needsSettling(h.status) {
-			h.decider.accountSettled(&settlements[last], nil)
-			settlements[last] = amendment{}
-			settlements = settlements[:last]
+		switch {
+		case c.taken && c.needsSettling(h.status):
+			last := len(settlements)
+			settlements = slices.Grow(settlements, 1)[:last+1]
+			c.prepareSettlement(&settlements[last], h.status)
+		case c.billable:
+			var unchanged amendment
+			c.prepareSettlement(&unchanged, h.status)
+			h.decider.accountSettled(&unchanged, nil)
 		}
 	}
 	_ = h.decider.amend(context.Background(), settlements) // logged; the reservation stands, and a permit's lease runs out

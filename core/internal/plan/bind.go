@@ -60,7 +60,7 @@ type Bound struct {
 	MethodMatters bool
 	// MayHold says that the request may have something to release, or its handler something to settle.
 	MayHold bool
-	// Plain is set if a single policy is bound, which has no hold and charges every request PlainCost.
+	// Plain is set if a single policy is bound, which charges every request PlainCost.
 	Plain     *Policy
 	PlainCost int64
 }
@@ -72,7 +72,7 @@ func (b *Bound) complete(p *Plan) {
 	for _, binding := range b.Bindings {
 		b.MayHold = b.MayHold || binding.Policy.NeedsHold()
 	}
-	if len(b.Bindings) != 1 || b.MayHold || p.ExemptWhen != nil {
+	if len(b.Bindings) != 1 || p.ExemptWhen != nil {
 		return
 	}
 	if only := b.Bindings[0]; only.Uniform {

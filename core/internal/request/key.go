@@ -6,8 +6,8 @@ import (
 	"github.com/penstock-go/penstock/core/internal/plan"
 )
 
-// ReadKey reads which of its policy's budgets a binding's charge is for. It reports whether Err is still nil.
-func (r *Reader) ReadKey(c *decide.Charge, b *plan.Binding) (ok bool) {
+// ReadKey reads which of its policy's budgets a binding's charge is for.
+func (r *Reader) ReadKey(c *decide.Charge, b *plan.Binding) {
 	r.route = b.Route
 	decider, policy := r.mount.Decider, c.Policy
 	start := len(r.keys)
@@ -20,7 +20,6 @@ func (r *Reader) ReadKey(c *decide.Charge, b *plan.Binding) (ok bool) {
 	if decider.NeedsKey(policy) {
 		c.Key = key
 	}
-	return r.err == nil
 }
 
 // appendKey appends the bytes that tell this request's budget from every other.
