@@ -22,6 +22,7 @@ const (
 
 // lane is the group commit of one hash tag, or of a whole server. A batch leaves
 // at once if none is in flight, and otherwise gathers steps until one lands or it is full.
+// distance.go has the exception for a server that is far away.
 type lane struct {
 	store *Store
 	tag   uint8
@@ -29,7 +30,10 @@ type lane struct {
 	mu      sync.Mutex
 	waiting []*batch
 	flights int
-	calm    int
+	// gathering says that one of the flights is a call of gather.
+	gathering bool
+	distance  distance
+	calm      int
 	// carried is the batch that its own caller is sending, until another caller waits behind it.
 	carried   *batch
 	carrier   *carrier
@@ -55,6 +59,10 @@ func (l *lane) submit(ctx context.Context, steps []step) {
 	}
 	l.waiting[len(l.waiting)-1].add(steps)
 	b := l.departLocked()
+	if b == nil && l.mayGatherLocked() {
+		l.beginGatheringLocked()
+		go func() { l.fly(l.gather()) }()
+	}
 	if b != nil && l.flights == 1 && l.calm >= calmAfter && l.store.canCarry(ctx) {
 		carrier := l.carrierLocked(b.left)
 		l.carried = b
@@ -86,12 +94,15 @@ func (l *lane) submitAlone(st *step) {
 }
 
 // departLocked returns the batch that should leave now, if any.
-func (l *lane) departLocked() *batch {
+func (l *lane) departLocked() *batch { return l.departBesideLocked(0) }
+
+// departBesideLocked is departLocked where a batch that is not full may leave beside that many others.
+func (l *lane) departBesideLocked(others int) *batch {
 	if len(l.waiting) == 0 || l.behind() {
 		return nil
 	}
 	b := l.waiting[0]
-	if l.flights >= maxFlights || (l.flights > 0 && !b.full()) {
+	if l.flights >= maxFlights || (l.flights > others && !b.full()) {
 		return nil
 	}
 	l.waiting = slices.Delete(l.waiting, 0, 1)
@@ -144,8 +155,10 @@ func (l *lane) land(b *batch, a answer, inDoubt bool) (next *batch) {
 	if l.carried == b {
 		l.carried = nil
 	}
+	took := time.Since(b.left)
+	l.distance.note(took, b.size)
 	l.calm = min(l.calm+1, calmAfter)
-	if a.err != nil || b.calls > 1 || time.Since(b.left) > l.store.timeout/calmShare {
+	if a.err != nil || b.calls > 1 || took > l.store.timeout/calmShare {
 		l.calm = 0
 	}
 	l.concludeLocked(b, a, inDoubt)
@@ -154,7 +167,7 @@ func (l *lane) land(b *batch, a answer, inDoubt bool) (next *batch) {
 	}
 	gather := a.err == nil && l.shouldGatherLocked(b)
 	if gather {
-		l.flights++
+		l.beginGatheringLocked()
 	} else {
 		next = l.departLocked()
 	}
@@ -171,7 +184,17 @@ func (l *lane) shouldGatherLocked(landed *batch) bool {
 	if len(l.waiting) == 0 {
 		return l.flights == 0 && landed.calls > 1
 	}
-	return l.flights == 0 && !l.waiting[0].full()
+	return l.mayGatherLocked()
+}
+
+// mayGatherLocked reports whether a batch is waiting that could leave before it is full.
+func (l *lane) mayGatherLocked() bool {
+	return !l.gathering && l.flights < l.distance.flights() && !l.waiting[0].full() && !l.behind()
+}
+
+func (l *lane) beginGatheringLocked() {
+	l.gathering = true
+	l.flights++
 }
 
 // gather lets the goroutines that are ready to run join the next batch, which would
@@ -181,6 +204,7 @@ func (l *lane) gather() (next *batch) {
 	runtime.Gosched()
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.gathering = false
 	l.flights--
-	return l.departLocked()
+	return l.departBesideLocked(l.distance.flights() - 1)
 }

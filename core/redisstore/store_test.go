@@ -76,7 +76,8 @@ func TestCallersThatAskAgainStayTogether(t *testing.T) {
 	for _, callers := range []int64{2, 8} {
 		client, key := server.Client(), fmt.Sprint(callers)
 		s, tap := patient(client, "test"), tapped(client)
-		var travel func() // so that no reply is back before the other callers have run
+		s.lanes[0].distance.shortest = time.Nanosecond // Redis is near, and slow only as it is busy
+		var travel func()                              // so that no reply is back before the other callers have run
 		travel = func() {
 			tap.before.Store(&travel)
 			time.Sleep(time.Millisecond)
