@@ -27,6 +27,7 @@ func (t *Table) TakeDirectly(hash uint64, rule *algorithm.Rule, limit, cost, now
 		return false
 	}
 	sh := &shards[hash%shardCount]
+	t.awaitSweep(sh)
 	sh.mu.Lock()
 	s := sh.find(hash)
 	if s == nil && cost <= limit {

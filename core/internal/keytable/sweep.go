@@ -41,9 +41,10 @@ func (t *Table) SweepAll(now int64) {
 	}
 }
 
-// sweepDue goes round the shards, one key of each at a time. A request that meets
-// it then waits so briefly that it need not sleep, and waking can take milliseconds.
+// sweepDue goes round the shards, one key of each at a time, so that a request which meets it waits only briefly.
 func (t *Table) sweepDue(now, dueBy int64) {
+	t.isSweeping.Store(true)
+	defer t.isSweeping.Store(false)
 	var going []*shardSweep
 	for i := range t.due {
 		if t.due[i].Load() <= dueBy {
@@ -70,12 +71,16 @@ type shardSweep struct {
 	position, size int
 	// next is the first instant at which one of the keys that were kept can go.
 	next int64
+	// passedOver counts the rounds in a row in which a request had the shard.
+	passedOver int
 }
 
 func (t *Table) sweepNext(s *shardSweep, now int64) (shardDone bool) {
 	sh, due, rule := t.shardFor(s.index), &t.due[s.index], t.settings.Load().slowest
-	sh.mu.Lock()
-	defer sh.mu.Unlock()
+	if !sh.lockForSweep(&s.passedOver) {
+		return false
+	}
+	defer sh.unlockAfterSweep()
 	if s.size != sh.size() { // it has only begun, or growth has moved the keys
 		s.position, s.size = 0, sh.size()
 	}

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/penstock-go/penstock/core/internal/algorithm"
 	"github.com/penstock-go/penstock/core/store"
@@ -50,5 +51,33 @@ func TestSweepLetsRequestsInAndMissesNoKey(t *testing.T) {
 	table.Sweep(2 * window)
 	if table.Keys() != 0 {
 		t.Errorf("the next sweep left %d keys", table.Keys())
+	}
+}
+
+func TestSweepGoesPastABusyShardAndComesBack(t *testing.T) {
+	const window, busy, free = 100, 1 << 32, 1<<32 + 1
+	rule := &algorithm.Rule{Kind: algorithm.FixedWindow, Window: window}
+	table := New(Settings{Rule: *rule, MaxKeys: 10}, idleHost{})
+	for _, hash := range []uint64{busy, free} {
+		step := Step{Op: store.Op{Rule: rule, Limit: 1, Cost: 1}, Table: table, Hash: hash}
+		step.Do()
+	}
+
+	table.shardFor(busy).mu.Lock()
+	swept := make(chan struct{})
+	go func() {
+		defer close(swept)
+		table.Sweep(window)
+	}()
+	for deadline := time.Now().Add(10 * time.Second); table.Keys() == 2; runtime.Gosched() {
+		if time.Now().After(deadline) {
+			t.Error("the sweep waited for the busy shard")
+			break
+		}
+	}
+	table.shardFor(busy).mu.Unlock()
+	<-swept
+	if table.Keys() != 0 {
+		t.Errorf("the sweep left %d keys", table.Keys())
 	}
 }

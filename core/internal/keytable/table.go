@@ -31,6 +31,8 @@ type Table struct {
 	settings atomic.Pointer[settings]
 	host     Host
 	order    uint64 // tables are locked in this order
+	// isSweeping spares requests the look at a shard's isBeingSwept while there is no sweep.
+	isSweeping atomic.Bool
 
 	_         [64]byte // what follows is written often, and must not share a cache line with the above
 	keys      atomic.Int64
@@ -59,7 +61,9 @@ type shard struct {
 	logs      algorithm.Logs
 	penalties map[uint64]algorithm.Penalty // by slot.key
 	origins   map[uint64]origin            // by slot.key, only while memory stands in for a store
-	_         [16]byte                     // to two cache lines
+	// isBeingSwept is set while a sweep holds the lock.
+	isBeingSwept atomic.Bool
+	_            [12]byte // to two cache lines
 }
 
 var tablesMade atomic.Uint64

@@ -61,6 +61,7 @@ func (st *Step) look() {
 	st.Result, st.NoRoom = store.Result{}, false
 	st.Table.makeShards()
 	st.shard = st.Table.shardFor(st.Hash)
+	st.Table.awaitSweep(st.shard)
 	st.shard.mu.Lock()
 	st.slot = st.shard.find(st.Hash)
 	if st.slot != nil && st.slot.has(markPenalised) {
