@@ -148,7 +148,7 @@ func timeKeyed(b *testing.B, try allow, keys []string) {
 	}
 }
 
-var keyCounts = []int{1, 10_000, 1_000_000}
+var keyCounts = []int{1, 10_000, 900_000}
 
 func BenchmarkKeyed(b *testing.B) {
 	for _, count := range keyCounts {

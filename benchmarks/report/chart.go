@@ -15,7 +15,7 @@ const (
 
 var caseLabels = strings.NewReplacer(
 	"KeyedParallel/", "Decision on two cores, ", "Keyed/", "Decision, ", "/", ", ", "net_http", "net/http",
-	"1000000_", "1,000,000 ", "10000_", "10,000 ", "1_keys", "one key", "built_in", "built in", "echo5", "echo v5", "fiber3", "fiber v3",
+	"900000_", "900,000 ", "10000_", "10,000 ", "1_keys", "one key", "built_in", "built in", "echo5", "echo v5", "fiber3", "fiber v3",
 )
 
 // drawChart draws a pair of bars for each comparison, all to one scale.

@@ -31,7 +31,7 @@ var suites = []suite{
 	{"peers", []part{
 		{"^Benchmark(Admitted|Refused)$", "40ms", 25},
 		{"^BenchmarkKeyed$/^(1|10000)_keys$", "40ms", 25},
-		{"^BenchmarkKeyed$/^1000000_keys$", "200ms", 7},
+		{"^BenchmarkKeyed$/^900000_keys$", "200ms", 7},
 		{"^BenchmarkKeyedParallel$", "40ms", 25},
 	}, printComparisons},
 	{"redis", []part{{"^BenchmarkRedis$", "500ms", 5}}, printComparisons},

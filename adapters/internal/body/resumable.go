@@ -22,7 +22,7 @@ func (p *Peeker) PeekResumably(source io.ReadCloser, length, limit int64, sender
 	go readInto(upload.buffers, source, upload.results)
 	replay, data, err := p.Peek(upload, length, limit, upload)
 	close(upload.buffers)
-	upload.buffers, upload.buffer = nil, nil
+	upload.buffers = nil
 	if !upload.isPending {
 		return replay, data, err
 	}
@@ -52,7 +52,6 @@ type resumable struct {
 
 	// buffers is nil once the peek is over, and reads go straight to the source.
 	buffers chan []byte
-	buffer  []byte
 	results chan Replay
 	expired chan struct{}
 	// isPending says that a read was left running, and its result has not been taken.
@@ -71,13 +70,10 @@ func (r *resumable) Read(p []byte) (int, error) {
 		r.awaitPending()
 		return r.source.Read(p)
 	}
-	if len(r.buffer) < len(p) {
-		r.buffer = make([]byte, len(p))
-	}
-	r.buffers <- r.buffer[:len(p)]
+	r.buffers <- p // a read that is left running keeps it, as the Peeker has no further use for it then
 	select {
 	case result := <-r.results:
-		return copy(p, result.unread), result.err
+		return len(result.unread), result.err
 	case <-r.expired:
 		r.isPending = true
 		return 0, errTooSlow
