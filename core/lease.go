@@ -128,12 +128,15 @@ func (l *Lease) Settle(cost int64) (err error) {
 
 // Release gives back concurrency permits. For other algorithms, and a second time, it does nothing.
 func (l *Lease) Release() {
-	if l.mayHoldPermits && !l.released.Swap(true) {
+	if l.mayHoldPermits {
 		l.release()
 	}
 }
 
 func (l *Lease) release() {
+	if l.released.Swap(true) {
+		return
+	}
 	charges := l.charges()
 	for i := range charges {
 		if c := &charges[i]; c.Taken() && !c.Policy.CountsOverTime() {
