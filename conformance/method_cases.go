@@ -2,12 +2,6 @@ package conformance
 
 import "strings"
 
-const partsType = "multipart/form-data; boundary=b"
-
-func formPart(name, value string) string {
-	return "--b\r\nContent-Disposition: form-data; name=\"" + name + "\"\r\n\r\n" + value + "\r\n"
-}
-
 // deletions are the ways in which a POST can ask to be taken for a DELETE.
 func (w *world) deletions(target string) []request {
 	post := w.request("POST " + target)
@@ -35,8 +29,8 @@ var methodCases = []Case{
 	}},
 	{"a multipart form can name it", func(w *world) {
 		w.serve(fixed("deletes", 1, "1m"), route("DELETE /a", "deletes"))
-		w.request("POST /a").sending(partsType, formPart("photo", "...")+formPart("_method", "DELETE")+"--b--\r\n").hasLeft(1)
-		w.request("POST /a").sending(partsType, formPart("photo", "_method")+"--b--\r\n").passes()
+		w.request("POST /a").sending(multipartType, multipartForm("photo", "...", "_method", "DELETE")).hasLeft(1)
+		w.request("POST /a").sending(multipartType, multipartForm("photo", "_method")).passes()
 	}},
 	{"a form that is too long to search passes whole, under the limits that it might name", func(w *world) {
 		w.serve("max_body = 64", fixed("deletes", 2, "1m"), route("DELETE /a", "deletes"))

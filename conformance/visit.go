@@ -74,9 +74,12 @@ func (w *world) identify(c Call) core.Identity {
 	return v.identity
 }
 
-// sameBody lets the parts of a multipart form come in any order. fasthttp parses
-// such a form before any middleware runs, and writes it out again from a map.
-func sameBody(got, sent string) bool {
+// sameBody lets another server than net/http's give the parts of a multipart form in any order.
+// fasthttp parses such a form before any middleware runs, and writes it out again from a map.
+func (w *world) sameBody(got, sent string) bool {
+	if w.onNetHTTP {
+		return got == sent
+	}
 	const delimiter = "--b"
 	gotParts, sentParts := strings.Split(got, delimiter), strings.Split(sent, delimiter)
 	slices.Sort(gotParts)
@@ -90,7 +93,7 @@ func (w *world) handle(c Call) {
 	if !v.ownsBody {
 		body, err := c.Body()
 		v.note(err)
-		if !sameBody(string(body), v.body) {
+		if !w.sameBody(string(body), v.body) {
 			v.note(fmt.Errorf("the body is %q, want %q", body, v.body))
 		}
 	}

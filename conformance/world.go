@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"path"
 	"runtime"
 	"slices"
@@ -34,6 +35,8 @@ type world struct {
 	engine   *core.Engine
 	network  *network
 	siblings []*world
+	// onNetHTTP says that the app's server is an *http.Server.
+	onNetHTTP bool
 	// kept, if keepAlive is set, is the connection for the next request.
 	kept      *connection
 	keepAlive bool
@@ -75,6 +78,7 @@ func (w *world) sibling() *world {
 func (w *world) serve(file ...string) {
 	w.open(file...)
 	server := w.harness.Build(w.app)
+	_, w.onNetHTTP = server.(*http.Server)
 	var err error
 	w.network, err = listen()
 	w.must(err)

@@ -184,10 +184,7 @@ func compileKey(at problem.Place, p *plan.Policy, key Expr) {
 
 // checkKey returns nil for a key that cannot be used.
 func checkKey(at problem.Place, key *expr.Node) *expr.Node {
-	parts := []*expr.Node{key}
-	if key.Op == expr.Items {
-		parts = key.Args
-	}
+	parts := key.Parts()
 	switch {
 	case key.Err != nil:
 		at.Report("Invalid expression", "%v.", key.Err)

@@ -2,10 +2,10 @@ package driver
 
 import (
 	"net/http"
+	"net/netip"
 
 	"github.com/penstock-go/penstock/core"
 	"github.com/penstock-go/penstock/core/internal/decide"
-	"github.com/penstock-go/penstock/core/internal/expr"
 	"github.com/penstock-go/penstock/core/internal/plan"
 	"github.com/penstock-go/penstock/core/internal/request"
 )
@@ -28,10 +28,13 @@ func (m *Mount) AdmitDirectly(x *Exchange, r core.Request, to http.Header) bool 
 	x.mount, x.version = m, version
 
 	// Match.
-	raw, routed := r.Path()
-	bound := version.Plan.Prebound(method, raw, routed)
-	if bound == nil {
-		bound = x.reader.Search(version.Plan, method, raw, routed)
+	bound := version.Plan.Unrouted
+	if len(version.Plan.Routes) > 0 {
+		raw, routed := r.Path()
+		bound = version.Plan.Prebound(method, raw, routed)
+		if bound == nil {
+			bound = x.reader.Search(version.Plan, method, raw, routed)
+		}
 	}
 	if bound == nil || bound.Plain == nil || method == http.MethodOptions {
 		return x.leaveToDecide(matched, bound)
@@ -43,15 +46,14 @@ func (m *Mount) AdmitDirectly(x *Exchange, r core.Request, to http.Header) bool 
 
 	// Read.
 	c := x.charges.Add(policy, &policy.Base, bound.PlainCost)
+	var client netip.Addr
 	if policy.CountsByAddress(m.reading.Identity) && !decider.NeedsKey(policy) {
-		var key [expr.LongestAddress]byte
-		c.Hash = decider.HashRequestKey(expr.AppendAddress(key[:0], m.reading.ClientAddr(version.Plan, r), policy.IPv6Prefix))
-	} else {
-		x.reader.Begin(&m.reading, version, r, method)
-		x.reader.ReadKey(c, bound.Bindings[0])
-		if x.reader.Err() != nil {
-			return x.leaveToDecide(read, bound)
-		}
+		client = m.reading.ClientAddr(version.Plan, r)
+	}
+	if client.Is4() {
+		c.Hash = decider.HashIPv4(client.As4())
+	} else if !x.readKey(r, c, bound, client) {
+		return x.leaveToDecide(read, bound)
 	}
 
 	// Decide.
@@ -69,6 +71,16 @@ func (m *Mount) AdmitDirectly(x *Exchange, r core.Request, to http.Header) bool 
 		x.reply.PutXRateLimit(c, decider.Clock, to)
 	}
 	return true
+}
+
+// readKey reports whether the key could be read. client is the zero Addr unless it has been read already.
+func (x *Exchange) readKey(r core.Request, c *decide.Charge, bound *plan.Bound, client netip.Addr) bool {
+	x.reader.Begin(&x.mount.reading, x.version, r, r.Method())
+	if client.IsValid() {
+		x.reader.SetAddr(client)
+	}
+	x.reader.ReadKey(c, bound.Bindings[0])
+	return x.reader.Err() == nil
 }
 
 // step is the last one that AdmitDirectly has done for a request which it leaves to Decide.

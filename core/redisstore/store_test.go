@@ -122,7 +122,7 @@ func TestEngineKeepsItsKeyNames(t *testing.T) {
 	client := redistest.Start(t).Client()
 	s := patient(client, "shop")
 	limiter(t, s, core.Policy{Name: "api", Algorithm: core.FixedWindow{Limit: 1, Window: time.Hour}}).Try(t.Context(), "ann", 1)
-	expect(t, "keys", client.Exists(t.Context(), keyName(s, "api fixed_window ip", "\xffann")).Val(), 1)
+	expect(t, "keys", counterKeys(t, client), keyName(s, "api fixed_window ip", "\xffann"))
 }
 
 // TestFormat holds the promise that docs/redis.md makes.

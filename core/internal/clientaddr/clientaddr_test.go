@@ -88,8 +88,9 @@ func FuzzParse(f *testing.F) {
 		if err == nil && got != Normalize(want) {
 			t.Errorf("got %v, want %v", got, want)
 		}
-		if quick, ok := parseIPv4(text); ok && text != quick.String() && text[:len(quick.String())+1] != quick.String()+":" {
-			t.Errorf("read as %v", quick)
+		host, _, _ := strings.Cut(text, ":")
+		if got.IsValid() && got != parseIPv6(text) && host != got.String() {
+			t.Errorf("read as %v", got)
 		}
 	})
 }

@@ -12,11 +12,37 @@ import (
 // Parse reads an address with or without port, brackets or zone. IPv4-mapped
 // addresses come out as IPv4. Anything else gives the zero Addr.
 func Parse(text string) netip.Addr {
-	if addr, ok := parseIPv4(text); ok {
-		return addr
+	// Nearly every request has "a.b.c.d:port". This reads it in one pass, with a fraction of the work of netip.ParseAddrPort.
+	var bits uint32
+	end := uint(len(text)) // unsigned, so that the compiler drops the bounds checks
+	for field, i := 0, uint(0); i < end && isDigit(text[i]); field, i = field+1, i+1 {
+		value := uint32(text[i] - '0')
+		i++
+		if value != 0 && i < end && isDigit(text[i]) { // nothing may follow a leading zero
+			value = value*10 + uint32(text[i]-'0')
+			i++
+			if i < end && isDigit(text[i]) {
+				value = value*10 + uint32(text[i]-'0')
+				i++
+				if value > 255 {
+					break
+				}
+			}
+		}
+		bits = bits<<8 | value
+		if field == 3 && (i >= end || text[i] == ':') {
+			var octets [4]byte
+			binary.BigEndian.PutUint32(octets[:], bits)
+			return netip.AddrFrom4(octets)
+		}
+		if field == 3 || i >= end || text[i] != '.' {
+			break
+		}
 	}
 	return parseIPv6(text)
 }
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
 
 func parseIPv6(text string) netip.Addr {
 	rest, bracketed := strings.CutPrefix(text, "[")
@@ -52,40 +78,6 @@ func Normalize(addr netip.Addr) netip.Addr {
 	}
 	return addr
 }
-
-// parseIPv4 reads "a.b.c.d" or "a.b.c.d:port" in one pass. It runs on nearly
-// every request, and does a fraction of the work of netip.ParseAddrPort.
-func parseIPv4(text string) (netip.Addr, bool) {
-	var bits uint32
-	end := uint(len(text)) // unsigned, so that the compiler drops the bounds checks
-	for field, i := 0, uint(0); i < end && isDigit(text[i]); field, i = field+1, i+1 {
-		value := uint32(text[i] - '0')
-		i++
-		if value != 0 && i < end && isDigit(text[i]) { // nothing may follow a leading zero
-			value = value*10 + uint32(text[i]-'0')
-			i++
-			if i < end && isDigit(text[i]) {
-				value = value*10 + uint32(text[i]-'0')
-				i++
-				if value > 255 {
-					break
-				}
-			}
-		}
-		bits = bits<<8 | value
-		if field == 3 {
-			var octets [4]byte
-			binary.BigEndian.PutUint32(octets[:], bits)
-			return netip.AddrFrom4(octets), i >= end || text[i] == ':'
-		}
-		if i >= end || text[i] != '.' {
-			break
-		}
-	}
-	return netip.Addr{}, false
-}
-
-func isDigit(c byte) bool { return c-'0' <= 9 }
 
 // IsNearby reports whether a peer is a unix socket's, or has a private or loopback address.
 func IsNearby(peer netip.Addr) bool {

@@ -53,6 +53,7 @@ type Decider struct {
 	// Each kind of key is hashed with a secret of its own, so that a caller can
 	// neither aim at another's budget nor reach one of another kind.
 	requestSeed, limiterSeed, overflowSeed maphash.Seed
+	ipv4Secrets                            [2]uint64
 }
 
 // New returns a decider that has no policies until Install is called. shared may be nil.
@@ -60,6 +61,7 @@ func New(shared store.Store, clock *timeline.Timeline, log *quietlog.Log) *Decid
 	d := &Decider{
 		Clock: clock, Log: log, store: shared, room: queue.NewRoom(clock), noLine: store.Line{Engine: rand.Uint32()},
 		requestSeed: maphash.MakeSeed(), limiterSeed: maphash.MakeSeed(), overflowSeed: maphash.MakeSeed(),
+		ipv4Secrets: [2]uint64{rand.Uint64(), rand.Uint64()},
 	}
 	d.Directory = d.newDirectory()
 	return d
@@ -67,12 +69,6 @@ func New(shared store.Store, clock *timeline.Timeline, log *quietlog.Log) *Decid
 
 // HasStore reports whether counters can be shared with other instances.
 func (d *Decider) HasStore() bool { return d.store != nil }
-
-// HashRequestKey is the Charge.Hash of a key that was read from a request.
-func (d *Decider) HashRequestKey(key []byte) uint64 { return maphash.Bytes(d.requestSeed, key) }
-
-// HashLimiterKey is the Charge.Hash of a key that a program gave to a Limiter.
-func (d *Decider) HashLimiterKey(key string) uint64 { return maphash.String(d.limiterSeed, key) }
 
 // Close refuses the waiters and stops the timers. Requests are still decided, but no longer queue.
 func (d *Decider) Close() {

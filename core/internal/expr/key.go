@@ -32,9 +32,6 @@ func (n *Node) AppendKey(key []byte, env Env, ipv6Prefix int) []byte {
 	return appendText(appendText(append(key, byte(origin.Op)), origin.Name), text)
 }
 
-// LongestAddress is the most bytes that AppendAddress appends.
-const LongestAddress = 18
-
 // AppendAddress appends the key part for a client address.
 func AppendAddress(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
 	if addr.Is6() {
@@ -51,6 +48,14 @@ func AppendAddress(key []byte, addr netip.Addr, ipv6Prefix int) []byte {
 	return append(key, byte(IP), 0)
 }
 
+// IPv4Of reports whether a key is an IPv4 address and nothing else, and returns that.
+func IPv4Of(key []byte) (octets [4]byte, ok bool) {
+	if len(key) != 2+len(octets) || key[0] != byte(IP) || key[1] != 4 {
+		return octets, false
+	}
+	return [4]byte(key[2:]), true
+}
+
 // AppendLimiterKey appends a key that a program chose, apart from every request's.
 func AppendLimiterKey(key []byte, text string) []byte {
 	key = slices.Grow(key, 1+len(text))
@@ -62,6 +67,17 @@ func AppendPreflightMark(key []byte) []byte { return append(key, 0xfd) }
 
 func appendText(key []byte, text string) []byte {
 	return append(binary.AppendUvarint(key, uint64(len(text))), text...)
+}
+
+// Parts returns the items of a key that is a list, nothing for Everyone, and otherwise the key itself.
+func (n *Node) Parts() []*Node {
+	switch n.Op {
+	case Everyone:
+		return nil
+	case Items:
+		return n.Args
+	}
+	return []*Node{n}
 }
 
 // KeyPart is one part of a key, as a person would read it.

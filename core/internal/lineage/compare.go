@@ -50,7 +50,7 @@ func causeOfLoss(previous, p *plan.Policy) string {
 // keysCanMatch reports whether some caller could have the same key under both
 // expressions. A key's part is a text together with the source that it came from.
 func keysCanMatch(a, b *expr.Node) bool {
-	return slices.EqualFunc(partsOf(a), partsOf(b), func(partOfA, partOfB *expr.Node) bool {
+	return slices.EqualFunc(a.Parts(), b.Parts(), func(partOfA, partOfB *expr.Node) bool {
 		if partOfA.IsConstant() || partOfB.IsConstant() {
 			return partOfA.String() == partOfB.String()
 		}
@@ -59,17 +59,6 @@ func keysCanMatch(a, b *expr.Node) bool {
 			return slices.Contains(sources, source)
 		})
 	})
-}
-
-func partsOf(key *expr.Node) []*expr.Node {
-	switch key.Op {
-	case expr.Everyone:
-		return nil
-	case expr.Items:
-		return key.Args
-	default:
-		return []*expr.Node{key}
-	}
 }
 
 // droppedPolicies are those of old that no policy of next goes on from.

@@ -42,8 +42,8 @@ type Plan struct {
 	// ReadsMethod says that an expression may make the request's method matter.
 	ReadsMethod bool
 
-	// Exempted applies to a request that ExemptWhen frees, and unrouted to one that matches no route.
-	Exempted, unrouted *Bound
+	// Exempted applies to a request that ExemptWhen frees, and Unrouted to one that matches no route.
+	Exempted, Unrouted *Bound
 
 	global []*Binding
 	// byShortcut has an entry for each of the table's Answers.

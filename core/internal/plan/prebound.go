@@ -20,7 +20,7 @@ func (p *Plan) PreboundFor(answer *routes.Answer) *Bound {
 	switch matches := answer.Matches; {
 	case answer.OtherMethods:
 	case len(matches) == 0:
-		return p.unrouted
+		return p.Unrouted
 	case len(matches) == 1 && matches[0].Strict:
 		return p.Routes[matches[0].Route].alone
 	}
@@ -28,7 +28,7 @@ func (p *Plan) PreboundFor(answer *routes.Answer) *Bound {
 }
 
 func (p *Plan) prebindAll() {
-	p.unrouted = p.prebind(&routes.Answer{})
+	p.Unrouted = p.prebind(&routes.Answer{})
 	p.Exempted = &Bound{Exempt: true}
 	p.Exempted.complete(p)
 	for _, policy := range p.Policies {
@@ -40,9 +40,6 @@ func (p *Plan) prebindAll() {
 		p.Routes[i].alone = p.prebind(&routes.Answer{Matches: []routes.Match{match}})
 	}
 	p.byShortcut = make([]*Bound, len(p.Table.Answers))
-	if len(p.Routes) == 0 {
-		p.byShortcut[0] = p.unrouted // no path needs a search
-	}
 	for i := 1; i < len(p.Table.Answers); i++ { // 0 stands for a path that has no shortcut
 		answer := &p.Table.Answers[i]
 		p.byShortcut[i] = p.PreboundFor(answer)

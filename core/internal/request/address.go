@@ -10,10 +10,13 @@ import (
 // Addr is the client's address, or the zero Addr for a unix socket.
 func (r *Reader) Addr() netip.Addr {
 	if !r.hasAddr {
-		r.addr, r.hasAddr = r.mount.ClientAddr(r.plan, r.Source), true
+		r.SetAddr(r.mount.ClientAddr(r.plan, r.Source))
 	}
 	return r.addr
 }
+
+// SetAddr takes the result of ClientAddr, so that Addr need not find it again.
+func (r *Reader) SetAddr(client netip.Addr) { r.addr, r.hasAddr = client, true }
 
 // ClientAddr is the address of a request's client, or the zero Addr for a unix socket.
 func (m *Mount) ClientAddr(p *plan.Plan, source Source) netip.Addr {

@@ -30,11 +30,7 @@ func (g *Given) knowsSource(source *expr.Node) bool {
 // HasKey reports whether the values lead to the caller's budget under a policy. The address
 // may stand in for an empty part only if it was given, and the part is known to be empty.
 func (g *Given) HasKey(policy *plan.Policy) bool {
-	parts := []*expr.Node{policy.Key}
-	if policy.Key.Op == expr.Items {
-		parts = policy.Key.Args
-	}
-	for _, part := range parts {
+	for _, part := range policy.Key.Parts() {
 		described := part.KeyParts(g, policy.IPv6Prefix)
 		if len(described) == 0 || described[0].Source != expr.IP.String() {
 			continue

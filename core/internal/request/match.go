@@ -16,6 +16,8 @@ func (r *Reader) Match(prebound *plan.Bound) {
 	case r.mount.Require != "":
 		r.bound = r.plan.ByName[r.mount.Require].Required
 		return
+	case len(r.plan.Routes) == 0:
+		prebound = r.plan.Unrouted
 	case prebound == nil && !r.hasMatches:
 		raw, routed := r.Path()
 		prebound = r.plan.Prebound(r.actingMethod(), raw, routed)
@@ -48,11 +50,15 @@ func (r *Reader) ExemptWhen() bool { return r.plan.ExemptWhen != nil && r.plan.E
 
 // Matches has the routes that the request matches.
 func (r *Reader) Matches() *routes.Matcher {
-	if !r.hasMatches {
+	switch {
+	case r.hasMatches:
+	case len(r.plan.Routes) == 0:
+		r.matcher.Answer = routes.Answer{}
+	default:
 		raw, routed := r.Path()
 		r.matcher.Match(r.plan.Table, r.actingMethod(), raw, routed)
-		r.hasMatches = true
 	}
+	r.hasMatches = true
 	return &r.matcher
 }
 

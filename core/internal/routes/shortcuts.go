@@ -119,7 +119,7 @@ func (s *shortcuts) Shortcut(method, path, routed string) int32 {
 	if method != http.MethodGet {
 		bit, exact = methodBit(method)
 	}
-	if len(s.Answers) == 1 || !exact || routed != "" || path == "" || path[len(path)-1] == '/' {
+	if !exact || routed != "" || path == "" || path[len(path)-1] == '/' {
 		return 0
 	}
 	last := len(path) - 1
