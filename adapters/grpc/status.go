@@ -19,7 +19,7 @@ const statusField = "Grpc-Status-Details-Bin"
 // copyTrailers adds the exchange's fields, apart from those that grpc-go writes itself.
 func copyTrailers(to metadata.MD, x *driver.Exchange) {
 	for _, line := range x.Headers() {
-		to.Delete(line.Name)
+		to.Delete(line.Name) // an earlier interceptor may have set it
 	}
 	for _, line := range x.Headers() {
 		switch line.Name {

@@ -3,9 +3,9 @@
 //
 // An adapter makes a [Mount] for each middleware. For each request it calls
 // [Mount.Decide] with the request's [Exchange], and then either runs the handler
-// or sends the refusal. The subpackages do most of that for a family of
-// frameworks: httpkit for those built on net/http, echokit for the versions of
-// echo, and fiberkit for those of fiber.
+// or sends the refusal. A call of [Mount.AdmitDirectly] ahead of that saves time.
+// The subpackages do most of the rest for a family of frameworks: httpkit for those
+// built on net/http, echokit for the versions of echo, and fiberkit for those of fiber.
 //
 // Throughout, C is the framework's type for a request, such as *gin.Context, and
 // R is the type of the adapter's reject handler.
@@ -142,20 +142,15 @@ type Request interface {
 
 // AdmitDirectly is that of driver.Mount: an optional call ahead of Decide, which admits a plain request in less time.
 func (m *Mount[C, R]) AdmitDirectly(x *Exchange[C], r core.Request, to http.Header) bool {
-	x.identifier = m.identifier
-	if m.lends {
-		x.lent = m.identifier
-	}
+	x.identifyBy(m.identifier, m.lends)
 	return m.driver.AdmitDirectly(&x.Exchange, r, to)
 }
 
 // Decide decides a request. It blocks while the request is in a queue, so the outcome is never Queued.
 func (m *Mount[C, R]) Decide(x *Exchange[C], r Request) driver.Outcome {
 	mount := m.driver
-	x.identifier = m.identifier
-	if m.lends {
-		x.lent = m.identifier
-	} else if m.borrowing != nil && x.lent != nil && x.lent.engine == m.engine {
+	x.identifyBy(m.identifier, m.lends)
+	if m.borrowing != nil && x.lent != nil && x.lent.engine == m.engine {
 		mount, x.identifier = m.borrowing(), x.lent
 	}
 	request := core.Request(r)

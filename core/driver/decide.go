@@ -12,6 +12,7 @@ import (
 )
 
 // This file is a request's way: match, read, decide, wait, reply. hold.go has the last step, finish.
+// direct.go has a shorter way for the commonest requests.
 
 // Outcome is what an adapter has to do with a request.
 type Outcome uint8
@@ -32,7 +33,7 @@ const (
 // Decide applies the mount's policies to a request, except those that an earlier
 // mount has charged it for.
 func (m *Mount) Decide(x *Exchange, r core.Request) Outcome {
-	if x.done != none {
+	if x.done != nothingDone {
 		return x.goOn(r)
 	}
 	if x.mount != nil {
@@ -129,10 +130,8 @@ func (x *Exchange) conclude() Outcome {
 	if x.decision.Outcome != decide.Granted {
 		return x.turnAway()
 	}
-	if x.mount.watched.Load() {
-		x.report()
-	}
-	x.reply.AddQuota(x.version.Plan.Headers, x.charges.All, x.mount.reading.Decider.Clock)
+	x.report()
+	x.addQuota()
 	if x.mayNeedAdmission() {
 		x.admit()
 	}
@@ -143,12 +142,10 @@ func (x *Exchange) turnAway() Outcome {
 	if x.decision.Outcome == decide.Refused && x.reader.RefusedPreflightForBan(&x.charges) {
 		return x.decideBannedPreflight()
 	}
-	if x.mount.watched.Load() {
-		x.report()
-	}
+	x.report()
 	switch x.decision.Outcome {
 	case decide.Refused:
-		x.reply.AddQuota(x.version.Plan.Headers, x.charges.All, x.mount.reading.Decider.Clock)
+		x.addQuota()
 		x.reply.Refuse(x.charges.Current(), x.mount.reading.Decider.Clock)
 		x.addCORS()
 		if x.mount.hooked {
@@ -174,7 +171,15 @@ func (x *Exchange) decideBannedPreflight() Outcome {
 	return x.decideAgain()
 }
 
-func (x *Exchange) report() { x.mount.engine.Report(&x.decision, x.charges.Current(), &x.reader) }
+func (x *Exchange) report() {
+	if x.mount.watched.Load() {
+		x.mount.engine.Report(&x.decision, x.charges.Current(), &x.reader)
+	}
+}
+
+func (x *Exchange) addQuota() {
+	x.reply.AddQuota(x.version.Plan.Headers, x.charges.All, x.mount.reading.Decider.Clock)
+}
 
 // runHook lets the program change the response to a refused request.
 func (x *Exchange) runHook() {

@@ -18,7 +18,8 @@ import (
 // Decide must follow with the same arguments, and goes on from as far as this has come.
 //
 // If it reports true, the request is Admitted, and has neither an Admission nor a Hold. Its
-// headers are in to, or among the Exchange's Headers if to is nil. Route and ClientAddr cannot be used.
+// headers are in to, or among the Exchange's Headers if to is nil. The Exchange's
+// Route and ClientAddr cannot be used then.
 func (m *Mount) AdmitDirectly(x *Exchange, r core.Request, to http.Header) bool {
 	if !m.mayBeDirect || x.mount != nil {
 		return false
@@ -53,13 +54,13 @@ func (m *Mount) AdmitDirectly(x *Exchange, r core.Request, to http.Header) bool 
 	if client.Is4() {
 		c.Hash = decider.HashIPv4(client.As4())
 	} else if !x.readKey(r, c, bound, client) {
-		return x.leaveToDecide(read, bound)
+		return x.leaveToDecide(charged, bound)
 	}
 
 	// Decide.
 	outcome, isDecided := decider.DecideDirectly(c)
 	if !isDecided {
-		return x.leaveToDecide(read, bound)
+		return x.leaveToDecide(charged, bound)
 	}
 	if outcome != decide.Granted || bound.MayHold || m.watched.Load() || version.Plan.Headers > plan.XRateLimit {
 		x.decision.Outcome = outcome
@@ -87,9 +88,9 @@ func (x *Exchange) readKey(r core.Request, c *decide.Charge, bound *plan.Bound, 
 type step uint8
 
 const (
-	none step = iota
+	nothingDone step = iota
 	matched
-	read
+	charged
 	decided
 )
 
@@ -102,13 +103,13 @@ func (x *Exchange) leaveToDecide(done step, bound *plan.Bound) bool {
 // goOn takes a request from where AdmitDirectly has left it.
 func (x *Exchange) goOn(r core.Request) Outcome {
 	done := x.done
-	x.done = none
+	x.done = nothingDone
 	x.reader.Begin(&x.mount.reading, x.version, r, r.Method())
 	if done == matched {
 		return x.decide(x.prebound)
 	}
 	x.reader.Match(x.prebound)
-	if done == read {
+	if done == charged {
 		return x.decideCharges()
 	}
 	return x.conclude()

@@ -45,7 +45,7 @@ func (x *Exchange) Reset() {
 	x.charges.All, x.charges.Earlier = x.charges.All[:0], 0
 	x.decision = decide.Decision{}
 	x.mount, x.admission, x.hold = nil, nil, nil
-	x.done, x.resumed, x.resumedCharges = none, nil, 0
+	x.done, x.resumed, x.resumedCharges = nothingDone, nil, 0
 }
 
 // leaveMount readies the Exchange for a further mount. The charges stay if they were granted.

@@ -51,6 +51,4 @@ func (r *Replay) Close() error {
 }
 
 // Ended reports whether the whole body has arrived.
-func (r *Replay) Ended() bool {
-	return r.err == io.EOF //nolint:errorlint // a wrapped EOF stands for a body that is cut short
-}
+func (r *Replay) Ended() bool { return errors.Is(r.err, io.EOF) }

@@ -77,8 +77,7 @@ func (p *Peeker) readInTime(source io.Reader, sender Sender) (data []byte, err e
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		failed := err != io.EOF                                                    //nolint:errorlint // as in Replay.Ended
-		if p.sender == nil || (failed && errors.Is(err, os.ErrDeadlineExceeded)) { // ours, or the server's own
+		if p.sender == nil || errors.Is(err, os.ErrDeadlineExceeded) { // ours, or the server's own
 			err = errTooSlow
 		}
 		data = p.endLocked()

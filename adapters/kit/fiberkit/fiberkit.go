@@ -121,8 +121,8 @@ func (a *Adapter[C]) setHeaders(header *fasthttp.ResponseHeader, lines []driver.
 		case isFurther:
 			header.Add(line.Name, line.Value)
 		case line.Name == fasthttp.HeaderVary, line.Name == fasthttp.HeaderAccessControlExposeHeaders:
-			header.Del(line.Name) // the application may have set several lines, and Set replaces only one
-			header.Set(line.Name, line.Value)
+			header.Del(line.Name) // the application may have set several lines, and SetCanonical replaces only one
+			fallthrough
 		default:
 			// SetCanonical is quicker than Set, and keeps the name's spelling. It copies what it is given.
 			header.SetCanonical(a.Bytes(line.Name), a.Bytes(line.Value))

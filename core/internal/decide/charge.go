@@ -54,7 +54,8 @@ type Charge struct {
 	// at is the instant of the answer, from which the waits are measured.
 	at int64
 	// wait is UntilFit with the waiters ahead counted too. It is set only if blocked.
-	wait, banLeft int64
+	wait    int64
+	banLeft int64
 	// measurement is set by an adaptive policy's grant.
 	measurement *measurement
 }

@@ -15,12 +15,12 @@ func (d *Decider) HashRequestKey(key []byte) uint64 {
 	return maphash.Bytes(d.requestSeed, key)
 }
 
-// HashIPv4 is HashRequestKey for the commonest key, in a fifth of maphash's time. It is
-// the mixer of SplitMix64 with a secret before each multiplication. Every step can be undone,
-// so no two addresses have the same hash.
+// HashIPv4 is HashRequestKey for the commonest key, and needs none of maphash's calls.
+// It is the mixer of SplitMix64, with a secret added before each multiplication. Every step can
+// be undone, so no two addresses have the same hash.
 func (d *Decider) HashIPv4(octets [4]byte) uint64 {
 	h := (uint64(binary.BigEndian.Uint32(octets[:])) + d.ipv4Secrets[0]) * 0xbf58476d1ce4e5b9
-	h = (h ^ h>>27 + d.ipv4Secrets[1]) * 0x94d049bb133111eb
+	h = ((h ^ h>>27) + d.ipv4Secrets[1]) * 0x94d049bb133111eb
 	return h ^ h>>31
 }
 

@@ -17,8 +17,8 @@ type Binding struct {
 	ReadsBody bool
 	// Method is set if the policy applies only because the request asks to be taken for that method.
 	Method string
-	// Uniform says that every request gets the same charge but for its key: there is
-	// no condition or tier to choose by, no number to compute, and no body to wait for.
+	// Uniform says that the policy is enforced, and gives every request the same charge but for its key:
+	// there is no condition or tier to choose by, no number to compute, and no body to wait for.
 	Uniform bool
 }
 
@@ -60,7 +60,8 @@ type Bound struct {
 	MethodMatters bool
 	// MayHold says that the request may have something to release, or its handler something to settle.
 	MayHold bool
-	// Plain is set if a single policy is bound, which charges every request PlainCost.
+	// Plain is the policy if there is a single binding, which is Uniform, and the plan has no ExemptWhen.
+	// PlainCost is what it charges.
 	Plain     *Policy
 	PlainCost int64
 }

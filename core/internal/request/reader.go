@@ -63,7 +63,7 @@ type progress struct {
 }
 
 // Begin starts on a request at a mount, under a version of the config.
-// method is the source's. Being given it keeps Begin small enough to be inlined.
+// method is the source's, which the caller may have asked for already.
 func (r *Reader) Begin(m *Mount, version *decide.Version, source Source, method string) {
 	r.Source, r.mount, r.version, r.plan, r.method = source, m, version, version.Plan, method
 }
