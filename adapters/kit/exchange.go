@@ -22,14 +22,6 @@ type Exchange[C any] struct {
 // Identity implements that method of core.Request, for a view that embeds the Exchange.
 func (x *Exchange[C]) Identity() core.Identity { return x.identifier.identify(x.Context) }
 
-// identifyBy takes on the identity function of the mount that is about to decide.
-func (x *Exchange[C]) identifyBy(id *identifier[C], lends bool) {
-	x.identifier = id
-	if lends {
-		x.lent = id
-	}
-}
-
 // Reset readies the Exchange for another request.
 func (x *Exchange[C]) Reset() {
 	var none C

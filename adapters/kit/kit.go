@@ -142,15 +142,20 @@ type Request interface {
 
 // AdmitDirectly is that of driver.Mount: an optional call ahead of Decide, which admits a plain request in less time.
 func (m *Mount[C, R]) AdmitDirectly(x *Exchange[C], r core.Request, to http.Header) bool {
-	x.identifyBy(m.identifier, m.lends)
+	x.identifier = m.identifier
+	if m.lends {
+		x.lent = m.identifier
+	}
 	return m.driver.AdmitDirectly(&x.Exchange, r, to)
 }
 
 // Decide decides a request. It blocks while the request is in a queue, so the outcome is never Queued.
 func (m *Mount[C, R]) Decide(x *Exchange[C], r Request) driver.Outcome {
 	mount := m.driver
-	x.identifyBy(m.identifier, m.lends)
-	if m.borrowing != nil && x.lent != nil && x.lent.engine == m.engine {
+	x.identifier = m.identifier
+	if m.lends {
+		x.lent = m.identifier
+	} else if m.borrowing != nil && x.lent != nil && x.lent.engine == m.engine {
 		mount, x.identifier = m.borrowing(), x.lent
 	}
 	request := core.Request(r)

@@ -46,11 +46,11 @@ func (m *Mount) AdmitDirectly(x *Exchange, r core.Request, to http.Header) bool 
 	}
 
 	// Read.
-	c := x.charges.Add(policy, &policy.Base, bound.PlainCost)
 	var client netip.Addr
 	if policy.CountsByAddress(m.reading.Identity) && !decider.NeedsKey(policy) {
 		client = m.reading.ClientAddr(version.Plan, r)
 	}
+	c := x.charges.Add(policy, &policy.Base, bound.PlainCost)
 	if client.Is4() {
 		c.Hash = decider.HashIPv4(client.As4())
 	} else if !x.readKey(r, c, bound, client) {

@@ -18,13 +18,18 @@ import (
 // zero value is ready, and can serve the next request after Reset. It is not
 // safe for concurrent use.
 type Exchange struct {
-	// mount is the latest that the request has reached.
+	progress
+	reader  request.Reader
+	charges request.Charges
+	reply   reply.Reply
+}
+
+// progress is the part of an Exchange that has no buffers, and so starts from zero for each request.
+type progress struct {
+	// mount is the latest that the request has reached, and version is the one that it is decided under there.
 	mount    *Mount
 	version  *decide.Version
-	reader   request.Reader
-	charges  request.Charges
 	decision decide.Decision
-	reply    reply.Reply
 
 	// done and prebound are what AdmitDirectly has left for Decide.
 	done     step
@@ -43,9 +48,7 @@ func (x *Exchange) Reset() {
 	x.reader.Reset()
 	x.reply.Reset()
 	x.charges.All, x.charges.Earlier = x.charges.All[:0], 0
-	x.decision = decide.Decision{}
-	x.mount, x.admission, x.hold = nil, nil, nil
-	x.done, x.resumed, x.resumedCharges = nothingDone, nil, 0
+	x.progress = progress{}
 }
 
 // leaveMount readies the Exchange for a further mount. The charges stay if they were granted.

@@ -80,11 +80,10 @@ func Normalize(addr netip.Addr) netip.Addr {
 }
 
 // IsNearby reports whether a peer is a unix socket's, or has a private or loopback address.
-func IsNearby(peer netip.Addr) bool {
-	if peer.Is4() { // most addresses are ruled out by their first byte
-		if first := peer.As4()[0]; first != 10 && first != 127 && first != 172 && first != 192 {
-			return false
-		}
-	}
-	return !peer.IsValid() || peer.IsPrivate() || peer.IsLoopback()
-}
+func IsNearby(peer netip.Addr) bool { return !peer.IsValid() || peer.IsPrivate() || peer.IsLoopback() }
+
+// nearbyFirstBytes are those of the private and loopback ranges of IPv4.
+var nearbyFirstBytes = [256]bool{10: true, 127: true, 172: true, 192: true}
+
+// MayBeNearby is false for most IPv4 addresses, and takes no call. For those, so is IsNearby.
+func MayBeNearby(peer netip.Addr) bool { return !peer.Is4() || nearbyFirstBytes[peer.As16()[12]] }

@@ -33,7 +33,7 @@ func (m *Mount) ClientAddr(p *plan.Plan, source Source) netip.Addr {
 		}
 		return client
 	}
-	if clientaddr.IsNearby(peer) {
+	if clientaddr.MayBeNearby(peer) && clientaddr.IsNearby(peer) {
 		m.Hints.untrustedPeer(source, p.ClientIPHeader, peer)
 	}
 	return peer

@@ -96,8 +96,17 @@ const longestKeptKeys = 4096
 
 // Reset lets go of the request.
 func (r *Reader) Reset() {
+	// Search and Resume may have come without a Begin.
+	r.hasMatches, r.identity = false, Identity{}
+	if r.Source != nil {
+		r.end()
+	}
+}
+
+// end is the counterpart of Begin.
+func (r *Reader) end() {
 	r.progress = progress{}
-	r.Source, r.identity, r.keys = nil, Identity{}, r.keys[:0]
+	r.Source, r.keys = nil, r.keys[:0]
 	if cap(r.keys) > longestKeptKeys {
 		r.keys = nil
 	}

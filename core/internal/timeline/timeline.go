@@ -18,6 +18,8 @@ type Clock interface {
 // Timeline is safe for concurrent use.
 type Timeline struct {
 	custom Clock // nil for the system's clock
+	// since is time.Since on that clock.
+	since  func(time.Time) time.Duration
 	start  time.Time
 	origin int64 // the instant of start
 	// skew is how far the system's clock has been set since the start.
@@ -26,9 +28,10 @@ type Timeline struct {
 
 // New starts a timeline on a clock, or on the system's if that is nil.
 func New(custom Clock) *Timeline {
-	t := &Timeline{custom: custom, start: time.Now()}
+	t := &Timeline{custom: custom, since: time.Since, start: time.Now()}
 	if custom != nil {
 		t.start = custom.Now()
+		t.since = func(then time.Time) time.Duration { return custom.Now().Sub(then) }
 	}
 	// UnixNano overflows far outside these years, and a manual clock may start at the zero Time.
 	if year := t.start.Year(); year >= 1970 && year < 2150 {
@@ -42,10 +45,7 @@ func (t *Timeline) IsManual() bool { return t.custom != nil }
 
 // Now is the present instant. It reads only the monotonic clock, which costs half of what time.Now does.
 func (t *Timeline) Now() int64 {
-	if t.custom != nil {
-		return t.origin + int64(t.custom.Now().Sub(t.start))
-	}
-	return t.origin + int64(time.Since(t.start))
+	return t.origin + int64(t.since(t.start))
 }
 
 // At calls f from another goroutine once the instant has come.
