@@ -11,7 +11,7 @@ import (
 type methodSet uint32
 
 const (
-	methodGet     = methodSet(1)
+	getMethod     = methodSet(1) // the first of knownMethods
 	anyMethod     = ^methodSet(0)
 	unknownMethod = methodSet(1) << 31
 )

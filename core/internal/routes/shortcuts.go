@@ -2,7 +2,6 @@ package routes
 
 import (
 	"math/bits"
-	"net/http"
 	"slices"
 	"strings"
 )
@@ -115,8 +114,8 @@ func (s *shortcuts) slotFor(path string) *shortcut {
 // Shortcut returns the position of a request's answer among the Answers, or 0
 // if the request needs a search. Its arguments are those of Matcher.Match.
 func (s *shortcuts) Shortcut(method, path, routed string) int32 {
-	bit, exact := methodGet, true
-	if method != http.MethodGet {
+	bit, exact := getMethod, true
+	if method != "GET" { // which is spared the search
 		bit, exact = methodBit(method)
 	}
 	if !exact || routed != "" || path == "" || path[len(path)-1] == '/' {
